@@ -1,0 +1,22 @@
+"""What became of one call of a measure."""
+
+from typing import Any, NamedTuple
+
+
+class Outcome(NamedTuple):
+    """A value, an error, or neither: the task's time budget ran out."""
+
+    value: "float | None" = None
+    seconds: float = 0.0
+    error: "str | None" = None
+    details: Any = None
+    runtime: "dict[str, Any] | None" = None  # versions and hardware
+
+    @property
+    def exceeded(self) -> bool:
+        return self.value is None and self.error is None
+
+    @property
+    def cause(self) -> str:
+        """The error's last line, by which failures are grouped."""
+        return (self.error or "\n").splitlines()[-1]

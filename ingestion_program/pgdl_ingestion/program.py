@@ -1,0 +1,48 @@
+"""The platform's ingestion step."""
+
+import os
+import sys
+from pathlib import Path
+
+from .files import InputError
+from .jobs import Entry
+from .loop import run_models
+from .outputs import describe_failures, output_folder, write_results
+from .pools import ProcessPool
+from .processes import Worker
+from .runtime import start_tensorflow
+from .sheets import Limits
+from .submissions import find_submission
+from .tasks import find_tasks
+from .validation import check_tasks
+
+USAGE = "usage: ingestion.py INPUT OUTPUT INGESTION_PROGRAM SUBMISSION"
+
+
+def main(arguments: "list[str]") -> None:
+    if len(arguments) != 4:
+        sys.exit(USAGE)
+    data, out, _, folder = map(Path, arguments)
+    try:
+        with output_folder(out) as store:
+            entry = Entry(find_submission(folder))
+            tasks = find_tasks(data)
+            check_tasks(tasks)
+            # One process with every core, as on the 2020 platform.
+            pool = ProcessPool([Worker(start_tensorflow, {})])
+            sheets = run_models([entry], tasks, store, pool, Limits(), _print_progress)
+            write_results(sheets, out, os.path.basename(entry.submission.folder))
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The same command resumes.")
+    for sheet in sheets:
+        if sheet.exceeded:
+            print(f"{sheet.task.name} ran out of time, so the average will be 0", file=sys.stderr)
+    failures = describe_failures(sheets)
+    if failures:
+        sys.exit("\n\n".join(failures))
+
+
+def _print_progress(done: int, total: int) -> None:
+    print(f"{done} of {total} models", flush=True)

@@ -1,0 +1,17 @@
+"""A harness for the challenge "Predicting Generalization in Deep Learning"."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import InputError, ScoringError, Task, compare, load_task, measure, run, score
+
+__all__ = ["InputError", "ScoringError", "Task", "compare", "load_task", "measure", "run", "score"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API loads on first use, so that the command starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pgdl' has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)

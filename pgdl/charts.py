@@ -1,0 +1,88 @@
+"""Plotly charts for the reports. Figures are plain JSON, which spares each run the import of plotly.py."""
+
+import importlib.resources
+import json
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from pgdl_scoring.grid import Grid
+
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f"]  # Okabe and Ito's
+
+
+def library() -> str:
+    code = importlib.resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+    return f"<script>{code}</script>"
+
+
+def scatter(grid: Grid, values: np.ndarray) -> str:
+    """The measure against the gap, with a menu of hyperparameters to colour by."""
+    hover = np.array(
+        [
+            f"<b>{_text(model)}</b><br>" + "<br>".join(map(_text, grid.describe(codes).split(", ")))
+            for model, codes in zip(grid.ids, grid.codes.tolist(), strict=True)
+        ]
+    )
+    varying = [name for name, labels in grid.axes.items() if len(labels) > 1]
+    traces, owners = [], []
+    for name in varying:
+        for code, value in enumerate(grid.axes[name]):
+            rows = grid.codes[:, list(grid.axes).index(name)] == code
+            owners.append(name)
+            traces.append({
+                "x": (100 * grid.gaps[rows]).tolist(), "y": values[rows].tolist(), "hovertext": hover[rows].tolist(),
+                "name": _text(f"{name} = {value}"), "visible": name == varying[0], "mode": "markers", "hoverinfo": "text",
+                "marker": {"size": 9, "opacity": 0.85, "color": COLOURS[code % len(COLOURS)]},
+            })  # fmt: skip
+    buttons = [
+        {
+            "label": _text(f"Colour by {name}"),
+            "method": "restyle",
+            "args": ["visible", [o == name for o in owners]],
+        }
+        for name in varying
+    ]
+    layout = {
+        "height": 380,
+        "xaxis": _axis("Generalization gap (points of accuracy)"),
+        "yaxis": _axis("Measure"),
+        "updatemenus": [{"buttons": buttons, "x": 0, "y": 1.02, "xanchor": "left", "yanchor": "bottom"}],
+    }
+    return _figure(traces, layout)
+
+
+def intervals(names: Sequence[str], scores: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> str:
+    bars = {"array": (highs - scores).tolist(), "arrayminus": (scores - lows).tolist()}
+    marker = {"size": 9, "color": COLOURS[0]}
+    trace = {
+        "x": scores.tolist(),
+        "y": list(map(_text, names)),
+        "mode": "markers",
+        "marker": marker,
+        "error_x": bars,
+    }
+    layout = {
+        "height": 110 + 28 * len(names),
+        "xaxis": _axis("Mean score, with its 95% interval") | {"rangemode": "tozero"},
+        "yaxis": _axis("") | {"type": "category", "autorange": "reversed"},
+    }
+    return _figure([trace], layout)
+
+
+def _axis(title: str) -> dict[str, Any]:
+    return {"title": {"text": title}, "automargin": True, "zeroline": False}
+
+
+def _text(text: str) -> str:
+    """Plotly reads tags in its labels."""
+    return escape(text, quote=False)
+
+
+def _figure(traces: list[dict[str, Any]], layout: dict[str, Any]) -> str:
+    layout |= {"margin": {"t": 40, "r": 10, "b": 45, "l": 60}, "hovermode": "closest"}
+    figure = {"data": traces, "layout": layout, "config": {"responsive": True, "displayModeBar": False}}
+    safe = json.dumps(figure).replace("<", "\\u003c")
+    return f'<div class="chart"></div><script>Plotly.newPlot(document.currentScript.previousSibling, {safe})</script>'

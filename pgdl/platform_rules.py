@@ -1,0 +1,102 @@
+"""What the platform demands of an unpacked submission, as far as reading it can tell."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import vermin
+import yaml
+
+from pgdl_ingestion.files import InputError
+
+PLATFORM_PYTHON = (3, 6)
+# TensorFlow 2.2 with what it installs, and what the 2020 programs and entries imported.
+PLATFORM_PACKAGES = {
+    *("tensorflow", "absl", "google", "h5py", "keras_preprocessing", "numpy", "opt_einsum", "scipy", "six"),
+    *("PIL", "joblib", "matplotlib", "mpl_toolkits", "pandas", "psutil", "sklearn", "yaml"),
+}
+
+
+def check_layout(folder: Path, name: str) -> None:
+    if not (folder / "complexity.py").is_file():
+        inner = min(folder.rglob("complexity.py"), key=lambda path: len(path.parts), default=None)
+        if inner:
+            wrapper = inner.parent.relative_to(folder)
+            raise InputError(
+                f"{name} has a wrapping folder, {wrapper}/, but the platform needs complexity.py at the root"
+            )
+        raise InputError(f"{name} has no complexity.py")
+    if not (folder / "metadata").is_file():
+        raise InputError(f"{name} has no file named metadata at its root")
+    try:
+        metadata = yaml.safe_load((folder / "metadata").read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{name}: metadata is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(metadata, dict):
+        raise InputError(f"{name}: metadata must hold a line such as `description: my measure`")
+    if extra := sorted(map(str, metadata.keys() - {"description", "command"})):
+        raise InputError(
+            f"{name}: metadata may hold only description and command; CodaLab would fetch {extra[0]} as a URL"
+        )
+
+
+def check_code(folder: Path, name: str, for_2020: bool) -> None:
+    """Read complexity.py and the files that it imports. Another runtime judges syntax and packages by running them."""
+    waiting, seen = [folder / "complexity.py"], set()
+    while waiting:
+        if (path := waiting.pop()) in seen:
+            continue
+        seen.add(path)
+        where = f"{name}: {path.relative_to(folder)}"
+        try:
+            tree = ast.parse(path.read_bytes(), feature_version=PLATFORM_PYTHON if for_2020 else None)
+        except SyntaxError as error:
+            raise InputError(
+                f"{where}, line {error.lineno}: the syntax is invalid or too new for the platform: {error.msg}"
+            ) from None
+        if for_2020:
+            _check_version(path, where)
+        for line, level, parts in _imports(tree):
+            base = path.parents[level - 1] if level else folder
+            stems = [base.joinpath(*parts[:count]) for count in range(1, len(parts) + 1)]
+            waiting += [
+                file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()
+            ]
+            if level or stems[0].is_dir() or any(folder.glob(f"{parts[0]}.*")):
+                continue
+            installed = parts[0] in sys.stdlib_module_names | PLATFORM_PACKAGES
+            # This machine has pgdl, so running the zip here would not notice its absence.
+            if parts[0].startswith("pgdl") or (for_2020 and not installed):
+                raise InputError(
+                    f"{where}, line {line}: missing import: {parts[0]} is neither in the zip nor on the platform"
+                )
+
+
+def _check_version(path: Path, where: str) -> None:
+    config = vermin.Config()
+    config.set_eval_annotations(True)
+    config.enable_feature("fstring-self-doc")
+    config.set_verbose(3)
+    visitor = vermin.visit(path.read_bytes(), config)
+    needed = visitor.minimum_versions()[1]
+    if needed and needed > PLATFORM_PYTHON:
+        version = ".".join(map(str, needed))
+        reason = next((line for line in visitor.output_text().splitlines() if line.endswith(version)), "")
+        raise InputError(
+            f"{where} is too new for the platform's Python 3.6: it needs {version} ({' '.join(reason.split())})"
+        )
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[int, int, list[str]]]:
+    """Line, relative level and dotted name of each import, except those that the code guards."""
+    if isinstance(node, ast.Import):
+        yield from ((node.lineno, 0, alias.name.split(".")) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        module = node.module.split(".") if node.module else []
+        yield from ((node.lineno, node.level, [*module, alias.name]) for alias in node.names)
+    guarded = isinstance(node, ast.Try) and bool(node.handlers)
+    skipped = isinstance(node, ast.If) and any(word in ast.unparse(node.test) for word in ("TYPE_CHECKING", "__main__"))
+    if not guarded and not skipped:
+        for child in ast.iter_child_nodes(node):
+            yield from _imports(child)

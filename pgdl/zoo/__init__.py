@@ -1,0 +1,1 @@
+"""Trains grids of models, and writes them as tasks."""

@@ -1,0 +1,25 @@
+"""Robustness to augmentations (Aithal, Kashyap and Subramanyam, arXiv 2101.06459).
+
+A model that generalizes should not change its mind when an image is augmented. For each training image and
+each augmentation, the model pays the penalty if its predicted class changes, and otherwise the change in
+that class's probability. The measure is minus the total.
+"""
+
+from typing import Any
+
+from pgdl_measures import augment
+from pgdl_measures.robustness import robustness
+
+PENALTIES = [
+    (augment.flip, 6),
+    (augment.saturation, 1),
+    (augment.crop_and_resize, 2),
+    (augment.sobel, 3),
+    (augment.brightness, 1),
+    (augment.compose(augment.flip, augment.saturation), 12),
+    (augment.random_erasing, 2),
+]
+
+
+def complexity(model: Any, dataset: Any, *, seed: int = 0) -> float:
+    return robustness(model, dataset, PENALTIES, seed=seed)

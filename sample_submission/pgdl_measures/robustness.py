@@ -1,0 +1,154 @@
+"""Robustness to augmentations (Aithal, Kashyap and Subramanyam, arXiv 2101.06459)."""
+
+from typing import Any, Iterable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from . import Dataset, Model, Tensor, augment
+from .augment import BLOCK, Augmentation, Composition, compose
+from .examples import first, once_per_task, require_images
+from .network import BATCH_SIZE, frozen, steps_of
+from .pixels import UNIT, PixelRange, pixel_range
+
+Penalties = Sequence["tuple[Augmentation, float]"]
+
+EXAMPLES = 201 * BLOCK
+KEPT_BYTES = 3 * 2**29  # of augmented images; beyond it they are made again for each model
+
+_FLIP_SATURATION = compose(augment.flip, augment.saturation)
+_TABLE: "list[tuple[Augmentation, tuple[int, int, int]]]" = [
+    (augment.flip, (6, 6, 6)),
+    (augment.saturation, (1, 1, 1)),
+    (augment.crop_and_resize, (3, 2, 2)),
+    (augment.sobel, (2, 3, 3)),
+    (augment.brightness, (1, 1, 1)),
+    (_FLIP_SATURATION, (12, 9, 12)),
+    (augment.random_erasing, (0, 0, 2)),
+    (augment.virtual_adversarial, (3, 0, 0)),
+]
+SUBMITTED = {number: [(a, row[number - 1]) for a, row in _TABLE if row[number - 1]] for number in (1, 2, 3)}
+
+
+class Itemised(float):
+    """A value with `details`, which the ingestion saves for the report and for `pgdl tune`."""
+
+    details: Any
+
+
+def augmentations(model: Model, dataset: Dataset, *, examples: int = 12_864, seed: int = 0) -> float:
+    """The runner-up's submission 3, made safe for pixels in any range."""
+    return robustness(model, dataset, SUBMITTED[3], examples=examples, seed=seed)
+
+
+def augmentations_1(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
+    """The runner-up's submission 1, with a virtual adversarial step.
+
+    Its code was not released, so that step's size is ours. Assumes pixels in [0, 1].
+    """
+    return robustness(model, dataset, SUBMITTED[1], pixels=UNIT, seed=seed)
+
+
+def augmentations_2(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
+    """The runner-up's submission 2.
+
+    Its code was not released: the penalties are the paper's. Assumes pixels in [0, 1].
+    """
+    return robustness(model, dataset, SUBMITTED[2], pixels=UNIT, seed=seed)
+
+
+def augmentations_3(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
+    """The runner-up's submission 3, which took second place.
+
+    Assumes pixels in [0, 1]. The submitted code drew afresh for each model; here a seed gives every model the
+    same images. It also dimmed grey images by 0.01% in converting them to RGB and back, which this does not.
+    """
+    return robustness(model, dataset, SUBMITTED[3], pixels=UNIT, seed=seed)
+
+
+def robustness(
+    model: Model,
+    dataset: Dataset,
+    penalties: Penalties,
+    *,
+    examples: int = EXAMPLES,
+    pixels: "PixelRange | None" = None,
+    batch_size: int = BATCH_SIZE,
+    seed: int = 0,
+) -> float:
+    """Minus the total that the model pays on the first `examples` images. `batch_size` affects only speed."""
+    require_images(dataset, "robustness to augmentations")
+    pixels = pixels or pixel_range(dataset, examples)
+    images = _augmented_images(dataset, examples, pixels, batch_size, seed)
+    predict = frozen(steps_of(model))
+    outputs = {}
+
+    def probabilities(augmentation: Composition) -> "np.ndarray":
+        augmentation = images.simplified(augmentation)
+        if augmentation not in outputs:
+            logits = tf.concat([predict(batch) for batch in images.batches(augmentation, model)], 0)
+            outputs[augmentation] = tf.nn.softmax(logits).numpy()
+        return np.asarray(outputs[augmentation])
+
+    items = []
+    for augmentation, penalty in penalties:
+        changes, shift = disagreement(probabilities(compose()), probabilities(compose(augmentation)))
+        items.append(
+            {
+                "name": compose(augmentation).name,
+                "penalty": float(penalty),
+                "changes": changes,
+                "shift": shift,
+            }
+        )
+    value = Itemised(-sum(item["penalty"] * item["changes"] + item["shift"] for item in items))  # type: ignore
+    value.details = {"augmentations": items}
+    return value
+
+
+def disagreement(before: "np.ndarray", after: "np.ndarray") -> "tuple[int, float]":
+    """How many predicted classes change, and the summed change in the probability of those that do not."""
+    kept = before.argmax(1) == after.argmax(1)
+    return int(np.sum(~kept)), float(np.sum(kept * np.abs(before.max(1) - after.max(1)), dtype=float))
+
+
+class AugmentedImages:
+    """A task's images under any augmentation. Those that need no model are made once, if they fit in memory."""
+
+    def __init__(self, dataset: Dataset, count: int, pixels: PixelRange, batch_size: int, seed: int) -> None:
+        self._count, self._pixels, self._batch_size, self._seed = count, pixels, batch_size, seed
+        self._shape = first(dataset, 1).x.shape[1:]
+        self._kept: "dict[Composition, list[Tensor]]" = {}
+        shape = (None, *self._shape)  # the 2020 ingestion gives no static shapes
+        self._blocks = dataset.take(count).batch(BLOCK).map(_untranslated(lambda x, _: tf.ensure_shape(x, shape)))
+        sizes = [x.shape[0] for x in self._blocks]
+        self._room = KEPT_BYTES // (4 * sum(sizes) * int(np.prod(self._shape))) - 1
+        if self._room >= 0:
+            self._blocks = self._blocks.cache()
+
+    def simplified(self, augmentation: Composition) -> Composition:
+        """Without the steps that cannot change these images, so that equal passes are made once."""
+        grey = self._shape[-1] < 3
+        return compose(*(step for step in augmentation.steps if not (grey and step is augment.saturation)))
+
+    def batches(self, augmentation: Composition, model: Model) -> Iterable[Tensor]:
+        if augmentation in self._kept:
+            return self._kept[augmentation]
+        draws = tf.data.Dataset.from_tensor_slices(augmentation.draws(self._count, self._seed)).batch(BLOCK)
+        layers = steps_of(model) if self._pixels == UNIT else [self._pixels.from_unit, *steps_of(model)]
+
+        def augmented(images: Tensor, draws: Tensor) -> Tensor:
+            unit = augmentation(self._pixels.to_unit(images), draws[: tf.shape(images)[0]], layers)
+            return self._pixels.from_unit(unit) if augmentation.steps else images
+
+        blocks = tf.data.Dataset.zip((self._blocks, draws))
+        if augmentation.needs_model:
+            return (augmented(*block) for block in blocks)
+        pipeline: Iterable[Tensor] = blocks.map(_untranslated(augmented)).unbatch().batch(self._batch_size)
+        if len(self._kept) < self._room:
+            pipeline = self._kept[augmentation] = list(pipeline)
+        return pipeline
+
+
+_augmented_images = once_per_task(AugmentedImages)
+_untranslated = tf.autograph.experimental.do_not_convert

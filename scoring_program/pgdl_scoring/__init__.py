@@ -1,0 +1,1 @@
+"""The competition's score. Needs only NumPy, and works on Python 3.6."""

@@ -1,0 +1,27 @@
+"""Reads a task's .predict file."""
+
+from pathlib import Path
+from typing import Iterable
+
+import numpy as np
+
+from .files import ScoringError, finite_number, read_models, some
+from .grid import Grid
+
+
+def require_same_models(grid: Grid, models: Iterable[str], where: Path) -> None:
+    present, expected = dict.fromkeys(models), set(grid.ids)
+    missing = [model for model in grid.ids if model not in present]
+    unknown = [model for model in present if model not in expected]
+    problems = [f"{verb} {some(ids)}" for verb, ids in (("lacks", missing), ("has the unknown", unknown)) if ids]
+    if problems:
+        raise ScoringError(f"{where} does not match {grid.source}: it {', and '.join(problems)}")
+
+
+def read_predictions(path: Path, grid: Grid) -> "np.ndarray | None":
+    """The values in the grid's order, or None if the task ran out of time."""
+    predictions = read_models(path)
+    require_same_models(grid, predictions, path)
+    if "EXCEEDED" in predictions.values():
+        return None
+    return np.array([finite_number(predictions[model], f"{path}: {model}") for model in grid.ids])

@@ -32,11 +32,18 @@ def scatter(grid: Grid, values: np.ndarray) -> str:
         for code, value in enumerate(grid.axes[name]):
             rows = grid.codes[:, list(grid.axes).index(name)] == code
             owners.append(name)
-            traces.append({
-                "x": (100 * grid.gaps[rows]).tolist(), "y": values[rows].tolist(), "hovertext": hover[rows].tolist(),
-                "name": _text(f"{name} = {value}"), "visible": name == varying[0], "mode": "markers", "hoverinfo": "text",
-                "marker": {"size": 9, "opacity": 0.85, "color": COLOURS[code % len(COLOURS)]},
-            })  # fmt: skip
+            traces.append(
+                {
+                    "x": (100 * grid.gaps[rows]).tolist(),
+                    "y": values[rows].tolist(),
+                    "hovertext": hover[rows].tolist(),
+                    "hoverinfo": "text",
+                    "name": _text(f"{name} = {value}"),
+                    "visible": name == varying[0],
+                    "mode": "markers",
+                    "marker": {"size": 9, "opacity": 0.85, "color": COLOURS[code % len(COLOURS)]},
+                }
+            )
     buttons = [
         {
             "label": _text(f"Colour by {name}"),

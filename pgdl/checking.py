@@ -46,19 +46,20 @@ def check(archive: Path, data: Path, python: str | None) -> Iterator[str]:
         first = _ingest(os.path.abspath(interpreter), stage, "first")
         runtime = first["runtimes"][0]
         count = sum(len(task.models) for task in tasks)
-        yield f"{count} models gave finite values, on Python {runtime['python']} with TensorFlow {runtime['tensorflow']}"
+        versions = f"Python {runtime['python']} with TensorFlow {runtime['tensorflow']}"
+        yield f"{count} models gave finite values, on {versions}"
         _require_same(first, _ingest(os.path.abspath(interpreter), stage, "second"))
         yield "a second run gave the same values"
         for name, models in first["tasks"].items():
             seconds = statistics.mean(outcome["seconds"] for outcome in models.values())
-            yield f"{name}: {seconds:.1f} s a model here, {seconds / SECONDS_PER_MODEL:.1%} of the {SECONDS_PER_MODEL:.0f} s budget"
+            share = f"{seconds / SECONDS_PER_MODEL:.1%} of the {SECONDS_PER_MODEL:.0f} s budget"
+            yield f"{name}: {seconds:.1f} s a model here, {share}"
 
 
 def _few_models(task: Task) -> Task:
     """The first, middle and last, since grids are usually ordered by size."""
-    return task._replace(
-        models=list(dict.fromkeys(task.models[:1] + task.models[len(task.models) // 2 :][:1] + task.models[-1:]))
-    )
+    chosen = task.models[:1] + task.models[len(task.models) // 2 :][:1] + task.models[-1:]
+    return task._replace(models=list(dict.fromkeys(chosen)))
 
 
 def _link(task: Task, folder: Path) -> None:

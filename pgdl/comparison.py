@@ -56,34 +56,29 @@ def with_names(submissions: Sequence[Source]) -> dict[str, Source]:
 
 def rank(results: Mapping[str, Sequence[Mapping[str, TaskScore]]], tasks: Sequence[str]) -> Leaderboard:
     """`results` holds each measure's task scores for each seed."""
-    standings = []
+    in_time, out_of_time, incomplete = [], [], []
     for name, seeds in results.items():
         scored = {task: [seed[task] for seed in seeds] for task in tasks if all(task in seed for seed in seeds)}
-        standings.append(Standing(name, scored))
-    in_time = [
-        s
-        for s in standings
-        if len(s.tasks) == len(tasks) and all(r.values is not None for runs in s.tasks.values() for r in runs)
-    ]
-    ranked = {
-        s.name: s._replace(mean=0.0) for s in standings if len(s.tasks) == len(tasks)
-    }  # out of time, unless replaced
-    if in_time:
-        by_seed = [np.mean([[run.score for run in runs] for runs in s.tasks.values()], 0) for s in in_time]
-        seeds = max(map(len, by_seed))
-        values = [
-            (
-                in_time[0].tasks[task][0].grid,
-                np.array([[run.values for run in s.tasks[task]] * (seeds // len(s.tasks[task])) for s in in_time]),
-            )
-            for task in tasks
-        ]
-        means = np.array([scores.mean() for scores in by_seed])
-        for standing, scores, low, high, p in zip(in_time, by_seed, *spread(values, means), strict=True):
-            deviation = scores.std(ddof=1) if len(scores) > 1 else math.nan
-            ranked[standing.name] = Standing(standing.name, standing.tasks, scores.mean(), low, high, deviation, p)
-    unranked = [standing for standing in standings if standing.name not in ranked]
-    return Leaderboard(list(tasks), sorted(ranked.values(), key=lambda standing: -standing.mean) + unranked)
+        if len(scored) < len(tasks):
+            incomplete.append(Standing(name, scored))
+        elif any(run.values is None for runs in scored.values() for run in runs):
+            out_of_time.append(Standing(name, scored, mean=0.0))
+        else:
+            by_seed = np.mean([[run.score for run in runs] for runs in scored.values()], 0)
+            deviation = by_seed.std(ddof=1) if len(seeds) > 1 else math.nan
+            in_time.append(Standing(name, scored, mean=by_seed.mean(), seed_deviation=deviation))
+    ranked = _with_spread(sorted(in_time, key=lambda standing: -standing.mean)) if in_time else []
+    return Leaderboard(list(tasks), ranked + out_of_time + incomplete)
+
+
+def _with_spread(standings: list[Standing]) -> list[Standing]:
+    tasks = []
+    for task, (first, *_) in standings[0].tasks.items():
+        # A finished run has one seed, which stands for all.
+        values = np.broadcast_arrays(*(np.array([run.values for run in s.tasks[task]]) for s in standings))
+        tasks.append((first.grid, np.array(values)))
+    spreads = zip(standings, *spread(tasks, np.array([s.mean for s in standings])), strict=True)
+    return [standing._replace(low=low, high=high, p_against_best=p) for standing, low, high, p in spreads]
 
 
 def _is_finished_run(path: Path) -> bool:

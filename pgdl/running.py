@@ -98,9 +98,7 @@ class Workspace(NamedTuple):
             elif name not in self.data.scorers:
                 notes.append(f"{name} has no score: found no model_configs.json for it, which holds the true gaps.")
             elif len(sheet.models) < len(sheet.task.models):
-                notes.append(
-                    f"{name} has no score: that needs all {len(sheet.task.models)} models, and the limit is {len(sheet.models)}."
-                )
+                notes.append(f"{name} has no score: the limit left out some of its {len(sheet.task.models)} models.")
             else:
                 scorer = self.data.scorers[name]
                 tasks[name] = scorer(None if sheet.exceeded else np.array([predictions[m] for m in scorer.grid.ids]))

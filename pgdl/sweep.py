@@ -23,7 +23,8 @@ TRAIN = rf"train(ing)?{_ACCURACY}|{_ACCURACY}train(ing)?"
 TEST = rf"test(ing)?{_ACCURACY}|{_ACCURACY}test(ing)?"
 VALIDATION = rf"(val|valid|validation|eval){_ACCURACY}|{_ACCURACY}(val|valid|validation|eval)"
 ID = r"(model|run|trial)?(id|name)|model|run|trial"
-BOOKKEEPING = rf"{ID}|{TRAIN}|{TEST}|{VALIDATION}|{_ACCURACY}|(gen(eralization)?)?gap|unnamed[0-9]*|runtime|duration|(start|end)time|created|"
+_OTHERS = r"(gen(eralization)?)?gap|unnamed[0-9]*|runtime|duration|(start|end)time|created|"
+BOOKKEEPING = "|".join([ID, TRAIN, TEST, VALIDATION, _ACCURACY, _OTHERS])
 TRACKER_PREFIX = r"^(params|config|hparams|metrics|summary)[./]"
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?", re.IGNORECASE)
 
@@ -120,7 +121,7 @@ def _read_table(path: Path) -> Table:
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
             for row in itertools.islice(reader, TITLE_LINES):
                 if any(_matches(f"{TEST}|{VALIDATION}", cell) for cell in row):
-                    rows = {reader.line_num: [cell.strip() for cell in cells] for cells in reader}
+                    rows = dict((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)  # noqa: C402
                     return _table(path, [cell.strip() for cell in row], rows)
     except (UnicodeDecodeError, csv.Error) as error:
         raise ScoringError(f"{path} cannot be read; save it as CSV in UTF-8 ({error})") from None

@@ -81,10 +81,8 @@ def search(tasks: Sequence[Evidence], start: np.ndarray, seed: int) -> np.ndarra
     """Random penalties, then hill climbing from the best few. Never worse than `start`."""
     size = len(start)
     random = np.random.default_rng(seed)
-    tries = np.vstack(
-        [start, random.choice(LEVELS, (RANDOM_TRIES, size)) * (random.random((RANDOM_TRIES, size)) < 0.7)]
-    )
-    tries = tries[tries.any(1)]
+    drawn = random.choice(LEVELS, (RANDOM_TRIES, size)) * (random.random((RANDOM_TRIES, size)) < 0.7)
+    tries = np.array([row for row in [start, *drawn] if row.any()])
     summits = []
     for current in tries[np.argsort(-mean_score(tasks, tries), kind="stable")[:CLIMBS]]:
         while True:
@@ -108,10 +106,9 @@ def submission_code(penalties: dict[str, int]) -> str:
 
 def _write(code: str, out: Path) -> Path:
     """Into a new folder if the last one differs, since the user may have edited it."""
-    for number in itertools.count(1):
-        folder = out / ("submission" if number == 1 else f"submission_{number}")
-        if not (folder / "complexity.py").exists():
-            start_submission(folder, code)
-        if (folder / "complexity.py").read_bytes() == code.encode():
-            return folder
-    raise AssertionError
+    folders = (out / ("submission" if number == 1 else f"submission_{number}") for number in itertools.count(1))
+    files = (folder / "complexity.py" for folder in folders)
+    file = next(file for file in files if not file.exists() or file.read_bytes() == code.encode())
+    if not file.exists():
+        start_submission(file.parent, code)
+    return file.parent

@@ -8,9 +8,9 @@ that class's probability. The measure is minus the total.
 from typing import Any
 
 from pgdl_measures import augment
-from pgdl_measures.robustness import robustness
+from pgdl_measures.robustness import Penalties, robustness
 
-PENALTIES = [
+PENALTIES: Penalties = [
     (augment.flip, 6),
     (augment.saturation, 1),
     (augment.crop_and_resize, 2),

@@ -41,9 +41,11 @@ def evaluate(job: Job) -> "list[Outcome]":
             complexity = _import_complexity(entry.submission.folder)
             start = time.monotonic()
             with _settings_restored():
-                if model is None:
+                if not entry.submission.leaves_model_alone:
                     keras.backend.clear_session()
                     model = load_model(job.model)
+                elif model is None:
+                    model = load_model(job.model, fresh=False)
                 result = _call(complexity, entry, model, _dataset(job.shards))
             details = json.loads(json.dumps(getattr(result, "details", None)))
             outcome = Outcome(_as_number(result), details=details)

@@ -1,6 +1,7 @@
 """Builds the Keras 2 models that submissions receive."""
 
 import functools
+import json
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ import tensorflow as tf
 from .architecture import Architecture, read_architecture
 from .files import InputError
 from .weights import read_weights
+
+__all__ = ["build_model", "keras", "load_model"]
 
 if tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 16):  # where tf.keras became Keras 3
     import tf_keras as keras
@@ -43,12 +46,19 @@ def build_model(architecture: Architecture) -> Any:
     return model
 
 
-def load_model(folder: Path) -> Any:
+@functools.lru_cache(maxsize=4)
+def _kept_model(architecture_json: str) -> Any:
+    return build_model(Architecture(*json.loads(architecture_json)))
+
+
+def load_model(folder: Path, fresh: bool = True) -> Any:
+    """Unless `fresh`, an earlier model of the same architecture takes the weights, which is much quicker."""
     architecture = read_architecture(folder / "config.json")
     try:
-        model = build_model(architecture)
+        model = build_model(architecture) if fresh else _kept_model(json.dumps(architecture))
     except Exception as error:  # Keras raises many kinds for arguments that it cannot use
         raise InputError(f"{folder / 'config.json'} does not describe a model: {error}") from None
+    vars(model).pop("initial_weights", None)
     if (folder / "weights_init.hdf5").exists():
         # Set past Keras's tracking, which would wrap the list and try to save it with the model.
         object.__setattr__(model, "initial_weights", _weights_for(model, folder / "weights_init.hdf5"))

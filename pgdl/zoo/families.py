@@ -12,7 +12,7 @@ Layers = Iterator[tuple[str, dict[str, Any]]]
 
 def architecture(choice: Hyperparameters, input_shape: Sequence[int], classes: int) -> Architecture:
     block = {"vgg": _vgg_block, "nin": _nin_block, "allconv": _allconv_block}[choice.family]
-    layers = []
+    layers: list[tuple[str, dict[str, Any]]] = []
     for index in range(choice.blocks):
         layers += block(choice, index)
         if choice.dropout:
@@ -31,30 +31,37 @@ def _convolution(choice: Hyperparameters, filters: int, size: int, strides: int 
         yield "Conv2D", options | {"activation": "relu", "kernel_initializer": "he_normal"}
 
 
+def _filters(choice: Hyperparameters, index: int) -> int:
+    """A taper runs evenly between half the width and all of it."""
+    depth = index / max(1, choice.blocks - 1)
+    return round(choice.width * {"none": 2, "widen": 1 + depth, "narrow": 2 - depth}[choice.taper] / 2) or 1
+
+
 def _vgg_block(choice: Hyperparameters, index: int) -> Layers:
-    filters = max(1, choice.width >> (choice.blocks - 1 - index))
+    filters = max(1, _filters(choice, index) >> (choice.blocks - 1 - index))
     for _ in range(choice.convolutions):
         yield from _convolution(choice, filters, 3)
-    yield "MaxPooling2D", {"pool_size": 2}
+    if choice.downsample:
+        yield "MaxPooling2D", {"pool_size": 2}
 
 
 def _nin_block(choice: Hyperparameters, index: int) -> Layers:
-    yield from _convolution(choice, choice.width, 3, strides=2)
+    yield from _convolution(choice, _filters(choice, index), 3, strides=2 if choice.downsample else 1)
     for _ in range(choice.convolutions - 1):
-        yield from _convolution(choice, choice.width, 1)
+        yield from _convolution(choice, _filters(choice, index), 1)
 
 
 def _allconv_block(choice: Hyperparameters, index: int) -> Layers:
     for _ in range(choice.convolutions - 1):
-        yield from _convolution(choice, choice.width, 3)
-    yield from _convolution(choice, choice.width, 3, strides=2)
+        yield from _convolution(choice, _filters(choice, index), 3)
+    yield from _convolution(choice, _filters(choice, index), 3, strides=2 if choice.downsample else 1)
 
 
 def _head(choice: Hyperparameters, classes: int) -> Layers:
-    if choice.family == "vgg" or choice.dense_layers:
-        yield "Flatten", {}
-        for _ in range(choice.dense_layers):
-            yield "Dense", {"units": choice.dense_units, "activation": "relu"}
+    if choice.family == "vgg" or choice.dense:
+        yield "GlobalAveragePooling2D" if choice.family == "nin" else "Flatten", {}
+        for units in filter(None, choice.dense.split("-")):
+            yield "Dense", {"units": int(units), "activation": "relu"}
         yield "Dense", {"units": classes}
     else:
         yield "Conv2D", {"filters": classes, "kernel_size": 1}

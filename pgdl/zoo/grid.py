@@ -25,7 +25,7 @@ class Order(NamedTuple):
     spec: Spec
     images: Path
     task_folder: Path
-    index_or_shards: int | None
+    model: int | None  # None orders the shards
 
 
 def train_grid(spec: Spec, images: Path, out: Path, pool: Pool, progress: Callable[[int, int], None]) -> list[float]:
@@ -90,7 +90,7 @@ def _recipe(spec: Spec, images: Path) -> dict[str, Any]:
     digest = hashlib.sha256(msgspec.json.encode(msgspec.structs.replace(spec, max_epochs=1)))
     for split in _splits(images, spec.train_images, spec.test_images, spec.seed):
         for array in split:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
     return {"format": 1, "sha256": digest.hexdigest()}
 
 

@@ -22,8 +22,9 @@ class Hyperparameters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     blocks: Annotated[int, Meta(ge=1, le=32)] = 3
     convolutions: Annotated[int, Meta(ge=1, le=8)] = 2
     width: Annotated[int, Meta(ge=1, le=4096)] = 32
-    dense_layers: Annotated[int, Meta(ge=0, le=8)] = 0
-    dense_units: Annotated[int, Meta(ge=1, le=16384)] = 128
+    dense: Annotated[str, Meta(pattern=r"^([1-9][0-9]{0,3}(-[1-9][0-9]{0,3}){0,7})?$")] = ""
+    taper: Literal["none", "widen", "narrow"] = "none"
+    downsample: bool = True
     batch_norm: bool = False
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     learning_rate: Annotated[float, Meta(gt=0, le=100)] = 0.01
@@ -40,6 +41,7 @@ class Spec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     test_images: Count | None = None
     target_accuracy: Annotated[float, Meta(gt=0, le=1)] = 0.995
     max_epochs: Count = 400
+    patience: Count = 20
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
     @property

@@ -41,18 +41,14 @@ def train_model(spec: Spec, index: int, train: Images, test: Images, folder: Pat
         model = build_model(layout)
         initial = model.get_weights()
         trainer = Trainer(model, choice)
-        for epoch in range(1, spec.max_epochs + 1):
-            loss = trainer.epoch(train, random)
-            if not np.isfinite(loss):
-                break
-            if (accuracy := trainer.accuracy(train)) >= spec.target_accuracy:
-                metrics = {"train_acc": accuracy, "test_acc": trainer.accuracy(test), "epochs": epoch}
-                write_json(folder / "config.json", layout.to_json())
-                for name, weights in {"weights": model.get_weights(), "weights_init": initial}.items():
-                    model.set_weights(weights)
-                    with replacing(folder / f"{name}.hdf5") as path:
-                        model.save_weights(str(path), save_format="h5")
-                return metrics
+        if epochs := trainer.fit(train, spec, random):
+            metrics = {"train_acc": trainer.accuracy(train), "test_acc": trainer.accuracy(test), "epochs": epochs}
+            write_json(folder / "config.json", layout.to_json())
+            for name, weights in {"weights": model.get_weights(), "weights_init": initial}.items():
+                model.set_weights(weights)
+                with replacing(folder / f"{name}.hdf5") as path:
+                    model.save_weights(str(path), save_format="h5")
+            return metrics
     return None
 
 
@@ -66,6 +62,21 @@ class Trainer:
         images = tf.TensorSpec(model.input_shape)
         self._predict = tf.function(lambda x: tf.argmax(model(x), 1), input_signature=[images])
         self._step = tf.function(self._descend, input_signature=[images, tf.TensorSpec([None], tf.int32)])
+
+    def fit(self, train: Images, spec: Spec, random: np.random.Generator) -> int | None:
+        """The number of epochs that reached the target accuracy. The rate halves whenever accuracy stalls."""
+        best, best_epoch = 0.0, 0
+        for epoch in range(1, spec.max_epochs + 1):
+            if not np.isfinite(self.epoch(train, random)):
+                break
+            if (accuracy := self.accuracy(train)) >= spec.target_accuracy:
+                return epoch
+            if accuracy > best:
+                best, best_epoch = accuracy, epoch
+            elif epoch - best_epoch >= spec.patience:
+                self.optimizer.learning_rate.assign(self.optimizer.learning_rate / 2)
+                best_epoch = epoch
+        return None
 
     def epoch(self, train: Images, random: np.random.Generator) -> float:
         batches = np.array_split(random.permutation(len(train.y)), -(-len(train.y) // self.choice.batch_size))
@@ -90,7 +101,7 @@ class Trainer:
             x = np.where(random.random((len(x), 1, 1, 1)) < 0.5, x[:, :, ::-1], x)
         if shift := self.choice.shift:
             padded = np.pad(x, [(0, 0), (shift, shift), (shift, shift), (0, 0)], "reflect")
-            windows = np.lib.stride_tricks.sliding_window_view(padded, x.shape[1:3], axis=(1, 2))  # type: ignore[call-overload]
+            windows = np.lib.stride_tricks.sliding_window_view(padded, x.shape[1:3], axis=(1, 2))
             top, left = random.integers(2 * shift + 1, size=(2, len(x)))
             x = windows[np.arange(len(x)), top, left].transpose(0, 2, 3, 1)
         return x

@@ -5,6 +5,7 @@ models of one architecture share one traced graph.
 """
 
 import functools
+import hashlib
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -46,8 +47,20 @@ def fused(layers: Sequence[Layer]) -> "Callable[[Tensor], Tensor] | None":
     return None if steps is None else bind(steps)
 
 
+def fingerprint(layers: Sequence[Layer]) -> object:
+    """Equal for two lists of layers only if they compute the same function."""
+    steps = translate(layers)
+    if steps is None:
+        return object()
+    return _structure(steps), [hashlib.sha256(w.tobytes()).digest() for step in steps for w in step.weights]
+
+
+def _structure(steps: Sequence[Step]) -> "tuple[Any, ...]":
+    return tuple((step.operation, step.settings, tuple(w.shape for w in step.weights)) for step in steps)
+
+
 def bind(steps: Sequence[Step]) -> Callable[[Tensor], Tensor]:
-    structure = tuple((step.operation, step.settings, tuple(w.shape for w in step.weights)) for step in steps)
+    structure = _structure(steps)
     weights = [tf.constant(weight, tf.float32) for step in steps for weight in step.weights]
     return lambda x: _traced(structure, tuple(x.shape[1:]))(x, *weights)
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 from . import Dataset, Model, Tensor, augment
 from .augment import BLOCK, Augmentation, Composition, compose
 from .examples import first, once_per_task, require_images
+from .fusion import fingerprint
 from .network import BATCH_SIZE, frozen, steps_of
 from .pixels import UNIT, PixelRange, pixel_range
 
@@ -81,7 +82,7 @@ def robustness(
     pixels = pixels or pixel_range(dataset, examples)
     images = _augmented_images(dataset, examples, pixels, batch_size, seed)
     predict = frozen(steps_of(model))
-    outputs = {}
+    outputs = images.outputs_of(model)
 
     def probabilities(augmentation: Composition) -> "np.ndarray":
         augmentation = images.simplified(augmentation)
@@ -119,6 +120,7 @@ class AugmentedImages:
         self._count, self._pixels, self._batch_size, self._seed = count, pixels, batch_size, seed
         self._shape = first(dataset, 1).x.shape[1:]
         self._kept: "dict[Composition, list[Tensor]]" = {}
+        self._outputs: "tuple[object, dict[Composition, np.ndarray]]" = None, {}
         shape = (None, *self._shape)  # the 2020 ingestion gives no static shapes
         self._blocks = dataset.take(count).batch(BLOCK).map(_untranslated(lambda x, _: tf.ensure_shape(x, shape)))
         sizes = [x.shape[0] for x in self._blocks]
@@ -130,6 +132,13 @@ class AugmentedImages:
         """Without the steps that cannot change these images, so that equal passes are made once."""
         grey = self._shape[-1] < 3
         return compose(*(step for step in augmentation.steps if not (grey and step is augment.saturation)))
+
+    def outputs_of(self, model: Model) -> "dict[Composition, np.ndarray]":
+        """A place for the latest model's outputs, so that several tables on one model share their passes."""
+        identity = fingerprint(steps_of(model))
+        if identity != self._outputs[0]:
+            self._outputs = identity, {}
+        return self._outputs[1]
 
     def batches(self, augmentation: Composition, model: Model) -> Iterable[Tensor]:
         if augmentation in self._kept:

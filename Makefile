@@ -1,0 +1,65 @@
+PYTHON ?= python3
+SUBMISSION ?= sample_submission
+DATA ?= sample_data
+OUT ?= results
+ZIP ?= submission.zip
+# Further options for pgdl, pytest or the benchmark, as in ARGS="--jobs 4".
+ARGS ?=
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTHON_2020 := .venv-2020/bin/python
+# Make passes "~/data" on as it is.
+path = "$(if $(filter ~/%,$(firstword $(1))),$(HOME)$(subst ^~,,^$(1)),$(1))"
+
+.PHONY: run zip reproduce test lint env-2020 test-2020 test-install bench lock
+
+run: .venv/installed
+	@$(BIN)/pgdl run $(call path,$(SUBMISSION)) --data $(call path,$(DATA)) --out $(call path,$(OUT)) $(ARGS)
+
+zip: .venv/installed
+	@$(BIN)/pgdl pack $(call path,$(SUBMISSION)) --out $(call path,$(ZIP))
+
+reproduce: .venv/installed
+	@$(BIN)/pgdl reproduce --data $(call path,$(DATA)) --out $(call path,$(OUT)/reproduce) $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+env-2020: .venv-2020/installed
+
+test-2020: .venv/installed-dev .venv-2020/installed
+	PYTHONPATH=ingestion_program:sample_submission $(PYTHON_2020) -m pytest --confcutdir tests/portable -o addopts= tests/portable
+	PGDL_PYTHON_2020=$(PYTHON_2020) $(BIN)/pytest --numprocesses auto --maxprocesses 4 -m runtime_2020
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install
+
+bench: .venv/installed
+	@$(BIN)/python -m benchmarks.speed $(if $(PEER),--peer $(call path,$(PEER))) --data $(call path,$(DATA)) $(ARGS)
+
+lock:
+	uv pip compile --quiet pyproject.toml --extra dev --extra cluster --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pgdl needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Installing into .venv, which takes a few minutes the first time"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@$(INSTALL) --editable '.[dev,cluster]'
+	@touch $@
+
+.venv-2020/installed: tests/portable/requirements.txt
+	@sh tests/portable/make_python.sh .venv-2020
+	$(PYTHON_2020) -m pip install --quiet pip==21.3.1
+	$(PYTHON_2020) -m pip install --quiet --requirement $<
+	@touch $@

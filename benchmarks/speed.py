@@ -1,0 +1,124 @@
+"""Times whole processes, ours and a peer's in alternation, and prints their ratios and peak memory.
+
+PEER is a folder with the official ingestion_program/ and scoring_program/, and a folder of its authors' code for
+each measure, named as ours is. They run on the Python of `make env-2020`.
+"""
+
+import argparse
+import contextlib
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from pgdl.locations import KIT, SAMPLE_DATA
+from pgdl_ingestion.tasks import Task, find_tasks
+
+Command = Callable[[Path], Sequence[object]]  # of a new output folder
+PGDL = [sys.executable, "-m", "pgdl"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:8.2f} s {self.gib:5.2f} GiB"
+
+
+def cost(command: Command) -> Cost:
+    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as log:
+        start, peak = time.perf_counter(), 0
+        process = subprocess.Popen(list(map(str, command(Path(out)))), stdout=log, stderr=log)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                parent = psutil.Process(process.pid)
+                peak = max(peak, sum(one.memory_info().rss for one in [parent, *parent.children(recursive=True)]))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read().decode(errors="replace"))
+        return Cost(time.perf_counter() - start, peak / 2**30)
+
+
+def race(title: str, ours: Command, peer: Command | None, rounds: int) -> None:
+    costs = [[cost(command) for command in (ours, peer) if command] for _ in range(rounds)]
+    medians = [Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*costs, strict=True)]
+    ratio = f"{medians[1].seconds / medians[0].seconds:6.1f}x" if peer else ""
+    print(f"{title:44}", *medians, ratio, flush=True)
+
+
+def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
+    python, program, code = sys.executable, KIT / "ingestion_program", Path(__file__).with_name("literal")
+    if options.peer:
+        python, program, code = options.python, options.peer / "ingestion_program", options.peer / measure
+    has_peer = code.is_dir() if options.peer else measure == "augmentations_3"
+    with tempfile.TemporaryDirectory() as data:
+        linked = Path(data, task.name)
+        linked.mkdir()
+        for name in ["dataset_1", *task.models[:: options.every]]:
+            (linked / name).symlink_to(task.folder / name)
+        race(
+            f"{measure} on {task.name}",
+            lambda out: [*PGDL, "run", measure, "--data", data, "--out", out, "--time-limit", "none"],
+            (lambda out: [python, program / "ingestion.py", data, out, program, code]) if has_peer else None,
+            options.rounds,
+        )
+
+
+def race_scorer(sizes: Sequence[int], with_peer: bool, options: argparse.Namespace) -> None:
+    random = np.random.default_rng(0)
+    points = list(itertools.product(*map(range, sizes)))
+    reference = {
+        str(model): {
+            "hparams": {
+                f"h{i}": {"possible_values": list(range(sizes[i])), "current_value": v} for i, v in enumerate(point)
+            },
+            "metrics": {"train_acc": 1.0, "test_acc": random.random()},
+        }
+        for model, point in enumerate(points)
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        references, predictions = Path(folder, "ref"), Path(folder)
+        (references / "task").mkdir(parents=True)
+        (references / "task/model_configs.json").write_text(json.dumps(reference))
+        (predictions / "task.predict").write_text(json.dumps({f"model_{m}": random.random() for m in reference}))
+
+        def scorer(python: object, kit: Path) -> Command:
+            return lambda out: [python, kit / "scoring_program/score.py", references, predictions, out]
+
+        peer = scorer(options.python, options.peer) if options.peer and with_peer else None
+        race(f"scoring {len(points):,} models", scorer(sys.executable, KIT), peer, options.rounds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", type=Path)
+    parser.add_argument("--python", default=KIT / ".venv-2020/bin/python")
+    parser.add_argument("--data", type=Path, default=SAMPLE_DATA)
+    parser.add_argument("--measures", nargs="*", default=["augmentations_3"])
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth model")
+    parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--scoring", action="store_true", help="time the scorers too")
+    options = parser.parse_args()
+    peer = "the 2020 kit with the authors' code" if options.peer else "a literal per-sample loop, NOT the 2020 kit"
+    print(f"The peer is {peer}.\n{'':44} {'pgdl':>20} {'peer':>20}")
+    for measure, task in itertools.product(options.measures, find_tasks(options.data)):
+        race_measure(measure, task, options)
+    if options.scoring:
+        race_scorer([2, 2, 2, 2, 3, 4, 5], True, options)
+        race_scorer([2, 2, 4, 4, 5, 5, 6], False, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import write_task
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.fixture(scope="session")
+def material():
+    """Other people's grids, predictions and scores, which are not part of the project."""
+    folder = os.environ.get("PGDL_REFERENCE_MATERIAL")
+    if not folder:
+        pytest.skip("PGDL_REFERENCE_MATERIAL is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """One task of eight models, named tiny. Read-only."""
+    return write_task(tmp_path_factory.mktemp("data"), "tiny")
+
+
+@pytest.fixture
+def data(tiny, tmp_path):
+    """A copy to damage."""
+    return Path(shutil.copytree(tiny, tmp_path / "dätä set"))

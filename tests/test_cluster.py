@@ -1,0 +1,49 @@
+import contextlib
+import socket
+import subprocess
+import sys
+
+import psutil
+
+from support import calls, logging_submission, read, refusal, start, succeeds, wait_until
+
+
+@contextlib.contextmanager
+def dask(*arguments):
+    command = [sys.executable, "-m", "dask", *map(str, arguments), "--host", "127.0.0.1", "--no-dashboard"]
+    with subprocess.Popen([*command, "--dashboard-address", "127.0.0.1:0"], stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_values(tiny, tmp_path):
+    body = """
+    while n > 3 and not (HERE.parent / "go").exists():
+        time.sleep(0.05)
+    return float(model(next(iter(dataset.batch(9)))[0]).numpy().sum()) + np.random.rand()
+    """
+    folder = logging_submission(tmp_path / "mine", body)
+    file = tmp_path / "scheduler.json"
+    worker = "worker", "--scheduler-file", file, "--nthreads", 1, "--no-nanny"
+    with dask("scheduler", "--port", 0, "--scheduler-file", file), dask(*worker) as doomed, dask(*worker) as survivor:
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        arguments = "run", folder, "--data", tiny, "--out", tmp_path / "cluster", "--jobs", 2
+        with start(*arguments, "--scheduler", read(file)["address"]) as run:
+            wait_until(lambda: len(calls(folder)) == 6)
+            assert {psutil.Process(pid).ppid() for _, pid in calls(folder)[4:]} == {doomed.pid, survivor.pid}
+            doomed.kill()
+            (tmp_path / "go").touch()
+            errors = run.communicate(timeout=120)[1]
+        assert run.returncode == 0, errors
+        assert len(calls(folder)) == 9 and not psutil.Process(survivor.pid).children()
+    succeeds("run", folder, "--data", tiny, "--out", tmp_path / "local", "--jobs", 1)
+    assert read(tmp_path / "cluster/tiny.predict") == read(tmp_path / "local/tiny.predict")
+
+
+def test_no_scheduler(tiny, tmp_path):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        assert "cannot reach" in refusal("run", "--data", tiny, "--out", tmp_path, "--scheduler", address)

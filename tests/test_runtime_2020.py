@@ -1,0 +1,71 @@
+"""The three zipped folders on Python 3.6 with TensorFlow 2.2, started as the platform starts them."""
+
+import os
+import shutil
+import string
+import subprocess
+import zipfile
+
+import pytest
+import yaml
+
+from pgdl.archives import write_zip
+from pgdl.library import choose
+from pgdl.locations import SAMPLE_DATA, SAMPLE_SUBMISSION
+from pgdl.packing import pack, program_contents
+from pgdl_ingestion.datasets import load_dataset
+from pgdl_ingestion.models import load_model
+from pgdl_ingestion.tasks import find_tasks
+from pgdl_measures.catalogue import MEASURES
+from support import few_models, read, succeeds
+
+pytestmark = pytest.mark.runtime_2020
+SEARCH_OVER_WEIGHTS = {"sharpness", "pac_bayes_flatness", "worst_case_sharpness"}
+
+
+@pytest.fixture(scope="module")
+def python():
+    return os.path.abspath(os.environ["PGDL_PYTHON_2020"])
+
+
+def unpacked(archive):
+    zipfile.ZipFile(archive).extractall(archive.with_suffix(""))
+    return archive.with_suffix("")
+
+
+def run_program(python, name, root, **variables):
+    write_zip(root / f"{name}.zip", program_contents(name))
+    folder = unpacked(root / f"{name}.zip")
+    words = yaml.safe_load((folder / "metadata").read_text())["command"].split(" ")
+    command = [string.Template(word).substitute(variables, program=folder, ingestion_program=folder) for word in words]
+    subprocess.run(command, check=True, cwd=root, env={"PATH": os.path.dirname(python)})
+
+
+def ingest(python, source, data, root):
+    pack(source, root / "submission.zip")
+    folder = unpacked(root / "submission.zip")
+    run_program(python, "ingestion_program", root, input=data, output=root / "input/res", submission_program=folder)
+    assert read(root / "input/res/run.json")["runtimes"][0]["tensorflow"] == "2.2.0"
+    return root / "input/res"
+
+
+def test_the_sample_from_zip_to_score(python, tiny, tmp_path):
+    ingest(python, SAMPLE_SUBMISSION, tiny / "input_data", tmp_path)
+    shutil.copytree(tiny / "reference_data", tmp_path / "input/ref")
+    run_program(python, "scoring_program", tmp_path, input=tmp_path / "input", output=tmp_path / "scores")
+    succeeds("run", "--data", tiny, "--out", tmp_path / "today", "--jobs", 1)
+    then, now = (read(tmp_path / folder / "scores.json")["task_average_score"] for folder in ("scores", "today"))
+    assert then == pytest.approx(now)
+    assert "TensorFlow 2.2.0" in succeeds("check", tmp_path / "submission.zip", "--data", tiny, "--python", python)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_a_packed_measure_gives_todays_value(python, tmp_path, name):
+    tasks = find_tasks(SAMPLE_DATA)[: 1 if name in SEARCH_OVER_WEIGHTS else 2]
+    for task in tasks:
+        few_models(task.folder, tmp_path / "data" / task.name, [13])
+    results = ingest(python, name, tmp_path / "data", tmp_path)
+    for task in tasks:
+        today = choose(name).function()(load_model(task.folder / "model_13"), load_dataset(task.shards))
+        tolerance = 0.2 if name in SEARCH_OVER_WEIGHTS else 0.002
+        assert read(results / f"{task.name}.predict")["model_13"] == pytest.approx(today, rel=tolerance)

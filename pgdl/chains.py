@@ -36,6 +36,35 @@ class Chain:
             weight.assign(value)
 
 
+class Block(Chain):
+    """A branching part of a functional model, as one step from the symbolic tensor `start` to `end`."""
+
+    is_chain = False
+
+    def __init__(self, nodes: list[Any], start: Any, end: Any) -> None:
+        operations = {id(operation): operation for operation in map(_operation, nodes)}
+        super().__init__([operation for operation in operations.values() if hasattr(operation, "weights")])
+        self._nodes, self._start, self._end = nodes, start, end
+
+    def __call__(self, x: Tensor) -> Tensor:
+        values = {id(self._start): x}
+        for node in self._nodes:
+            args, kwargs = tf.nest.map_structure(lambda value: values.get(id(value), value), _arguments(node))
+            outputs = tf.nest.flatten(_operation(node)(*args, **kwargs))
+            values.update(zip(map(id, tf.nest.flatten(node.output_tensors)), outputs, strict=True))
+        return values[id(self._end)]
+
+
+def _operation(node: Any) -> Any:
+    return node.operation if hasattr(node, "operation") else node.layer
+
+
+def _arguments(node: Any) -> Any:
+    if hasattr(node, "arguments"):
+        return node.arguments.args, node.arguments.kwargs
+    return node.call_args, node.call_kwargs
+
+
 def as_logits(model: Model, probe: np.ndarray) -> Model:
     """A chain if the model is Sequential or functional; otherwise a function. `probe` is a few inputs."""
     keras = _keras_of(model)
@@ -49,7 +78,7 @@ def as_logits(model: Model, probe: np.ndarray) -> Model:
     probabilities = outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-3)
     if keras_kind(model) not in ("Sequential", "Functional"):
         return lambda x: (_log if probabilities else tf.identity)(tf.cast(call(x), tf.float32))
-    layers = _steps(model, keras)
+    layers = _steps(model)
     chain = Chain(_without_softmax(layers, probe, keras) if probabilities else layers)
     if hasattr(model, "initial_weights"):
         positions = {id(weight): index for index, weight in enumerate(model.weights)}
@@ -82,13 +111,13 @@ def _without_softmax(layers: list[Layer], probe: np.ndarray, keras: Any) -> list
     return [*body, linear]
 
 
-def _steps(model: Model, keras: Any) -> list[Layer]:
+def _steps(model: Model) -> list[Layer]:
     if keras_kind(model) == "Sequential":
-        return [step for layer in model.layers for step in _steps(layer, keras)]
-    return _segments(model, keras) if keras_kind(model) == "Functional" else [model]
+        return [step for layer in model.layers for step in _steps(layer)]
+    return _segments(model) if keras_kind(model) == "Functional" else [model]
 
 
-def _segments(model: Model, keras: Any) -> list[Layer]:
+def _segments(model: Model) -> list[Layer]:
     """Cut the graph wherever one tensor carries everything. A branching block becomes one step."""
     if len(model.inputs) != 1 or len(model.outputs) != 1:
         raise InputError("the model must have one input and one output")
@@ -96,15 +125,14 @@ def _segments(model: Model, keras: Any) -> list[Layer]:
     nodes = [
         node for _, level in sorted(model._nodes_by_depth.items(), reverse=True) for node in level if not node.is_input
     ]
-    inputs = [[id(tensor) for tensor in tf.nest.flatten(node.input_tensors)] for node in nodes]
+    inputs = [[id(tensor) for tensor in tf.nest.flatten(_arguments(node))] for node in nodes]
     last_use = {tensor: index for index, tensors in enumerate(inputs) for tensor in tensors}
     steps, start, first, reach = [], model.inputs[0], 0, last_use[id(model.inputs[0])]
     for index, node in enumerate(nodes):
         outputs = tf.nest.flatten(node.output_tensors)
         if reach <= index and len(outputs) == 1:
-            layer = getattr(node, "operation", None) or node.layer
-            plain = index == first and keras_kind(layer) in {*LAYERS, "Sequential", "Functional"}
-            steps += _steps(layer, keras) if plain else [keras.Model(start, outputs[0])]
+            plain = index == first and keras_kind(_operation(node)) in {*LAYERS, "Sequential", "Functional"}
+            steps += _steps(_operation(node)) if plain else [Block(nodes[first : index + 1], start, outputs[0])]
             start, first = outputs[0], index + 1
         reach = max(reach, *(last_use.get(id(tensor), index) for tensor in outputs))
     return steps

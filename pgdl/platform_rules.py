@@ -1,6 +1,7 @@
 """What the platform demands of an unpacked submission, as far as reading it can tell."""
 
 import ast
+import importlib.util
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,6 +58,7 @@ def check_code(folder: Path, name: str, for_2020: bool) -> None:
             ) from None
         if for_2020:
             _check_version(path, where)
+            _check_annotated_tuples(path, tree, where)
         for line, level, parts in _imports(tree):
             base = path.parents[level - 1] if level else folder
             stems = [base.joinpath(*parts[:count]) for count in range(1, len(parts) + 1)]
@@ -86,6 +88,17 @@ def _check_version(path: Path, where: str) -> None:
         raise InputError(
             f"{where} is too new for the platform's Python 3.6: it needs {version} ({' '.join(reason.split())})"
         )
+
+
+def _check_annotated_tuples(path: Path, tree: ast.AST, where: str) -> None:
+    """`pair: tuple = 1, 2` needs Python 3.8, which neither the parser nor vermin says."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.AnnAssign) and isinstance(node.value, ast.Tuple):
+            written = ast.get_source_segment(importlib.util.decode_source(path.read_bytes()), node.value)
+            if ast.unparse(ast.parse(f"[{written}]")) != f"[{ast.unparse(node.value)}]":
+                raise InputError(
+                    f"{where}, line {node.lineno}: a tuple without brackets is too new here for Python 3.6"
+                )
 
 
 def _imports(node: ast.AST) -> Iterator[tuple[int, int, list[str]]]:

@@ -75,6 +75,7 @@ def test_a_packed_measure_passes_the_check(tiny, tmp_path):
         ),
         ({"complexity.py": "import helper", "helper.py": "(n := 1)", **METADATA}, "helper.py, line 1.*too new"),
         ({"complexity.py": "from __future__ import annotations", **METADATA}, "too new.*3.7"),
+        ({"complexity.py": "a: tuple = (1, 2)\nb: tuple = (1), 2", **METADATA}, "line 2.*too new"),
         ({"complexity.py": "import dataclasses", **METADATA}, "too new.*3.7"),
         ({"complexity.py": "def f(x: list[int]): pass", **METADATA}, "too new.*3.9"),
         ({"complexity.py": "a = 1\nprint(f'{a=}')", **METADATA}, "too new"),

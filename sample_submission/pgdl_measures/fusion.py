@@ -59,21 +59,22 @@ def _structure(steps: Sequence[Step]) -> "tuple[Any, ...]":
     return tuple((step.operation, step.settings, tuple(w.shape for w in step.weights)) for step in steps)
 
 
-def bind(steps: Sequence[Step]) -> Callable[[Tensor], Tensor]:
+def bind(steps: Sequence[Step], dtype: Any = tf.float32) -> Callable[[Tensor], Tensor]:
+    """The steps as one function from float32 to float32, which computes in `dtype`."""
     structure = _structure(steps)
-    weights = [tf.constant(weight, tf.float32) for step in steps for weight in step.weights]
-    return lambda x: _traced(structure, tuple(x.shape[1:]))(x, *weights)
+    weights = [tf.cast(tf.constant(weight, tf.float32), dtype) for step in steps for weight in step.weights]
+    return lambda x: _traced(structure, tuple(x.shape[1:]), dtype)(x, *weights)
 
 
 @functools.lru_cache(maxsize=256)
-def _traced(structure: "tuple[Any, ...]", shape: "tuple[int, ...]") -> Any:
+def _traced(structure: "tuple[Any, ...]", shape: "tuple[int, ...]", dtype: Any) -> Any:
     def run(x: Tensor, *weights: Tensor) -> Tensor:
-        remaining = iter(weights)
+        x, remaining = tf.cast(x, dtype), iter(weights)
         for operation, settings, shapes in structure:
             x = operation(x, *[next(remaining) for _ in shapes], *settings)
-        return x
+        return tf.cast(x, tf.float32)
 
-    specs = [tf.TensorSpec(weight) for _, _, shapes in structure for weight in shapes]
+    specs = [tf.TensorSpec(weight, dtype) for _, _, shapes in structure for weight in shapes]
     return tf.function(run, autograph=False).get_concrete_function(tf.TensorSpec((None, *shape)), *specs)
 
 

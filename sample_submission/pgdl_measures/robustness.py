@@ -11,6 +11,7 @@ from .examples import first, once_per_task, require_images
 from .fusion import fingerprint
 from .network import BATCH_SIZE, frozen, steps_of
 from .pixels import UNIT, PixelRange, pixel_range
+from .precision import Outputs, audit_rows, passes_audit, rough_pass
 
 Penalties = Sequence["tuple[Augmentation, float]"]
 
@@ -81,50 +82,56 @@ def robustness(
     require_images(dataset, "robustness to augmentations")
     pixels = pixels or pixel_range(dataset, examples)
     images = _augmented_images(dataset, examples, pixels, batch_size, seed)
-    predict = frozen(steps_of(model))
-    outputs = images.outputs_of(model)
+    layers, kept = steps_of(model), images.outputs_of(model)
+    table = [(compose(augmentation), float(penalty)) for augmentation, penalty in penalties]
+    predict = frozen(layers)
 
-    def probabilities(augmentation: Composition) -> "np.ndarray":
-        augmentation = images.simplified(augmentation)
-        if augmentation not in outputs:
-            logits = tf.concat([predict(batch) for batch in images.batches(augmentation, model)], 0)
-            outputs[augmentation] = tf.nn.softmax(logits).numpy()
-        return np.asarray(outputs[augmentation])
+    def plain_pass(batches: Iterable[Tensor]) -> Outputs:
+        logits = np.concatenate([predict(batch) for batch in batches])
+        return Outputs(logits, logits[audit_rows(len(logits))])
 
-    items = []
-    for augmentation, penalty in penalties:
-        changes, shift = disagreement(probabilities(compose()), probabilities(compose(augmentation)))
-        items.append(
-            {
-                "name": compose(augmentation).name,
-                "penalty": float(penalty),
-                "changes": changes,
-                "shift": shift,
-            }
-        )
-    value = Itemised(-sum(item["penalty"] * item["changes"] + item["shift"] for item in items))  # type: ignore
-    value.details = {"augmentations": items}
+    for run in filter(None, [rough_pass(layers, images.count), plain_pass]):
+        passes = []
+        for augmentation in map(images.simplified, [compose(), *(a for a, _ in table)]):
+            key = augmentation, run is plain_pass
+            if key not in kept:
+                kept[key] = run(images.batches(augmentation, model))
+            passes.append(kept[key])
+        (changes, shifts), audited = (disagreement(np.array(logits)) for logits in zip(*passes))
+        prices = np.array([penalty for _, penalty in table])
+        paid = prices @ changes + shifts.sum(0)
+        if passes_audit(paid, prices @ audited[0] + audited[1].sum(0)):
+            break
+    value = Itemised(-paid.sum())
+    value.details = {
+        "augmentations": [
+            {"name": augmentation.name, "penalty": penalty, "changes": int(changed.sum()), "shift": float(shift.sum())}
+            for (augmentation, penalty), changed, shift in zip(table, changes, shifts)
+        ]
+    }
     return value
 
 
-def disagreement(before: "np.ndarray", after: "np.ndarray") -> "tuple[int, float]":
-    """How many predicted classes change, and the summed change in the probability of those that do not."""
-    kept = before.argmax(1) == after.argmax(1)
-    return int(np.sum(~kept)), float(np.sum(kept * np.abs(before.max(1) - after.max(1)), dtype=float))
+def disagreement(logits: "np.ndarray") -> "tuple[np.ndarray, np.ndarray]":
+    """For each image and each pass after the first: whether the class changes and, if not, its probability's shift."""
+    classes = logits.argmax(-1)
+    confidences = 1 / np.exp(logits - logits.max(-1, keepdims=True)).sum(-1, dtype=float)
+    changes = classes[1:] != classes[0]
+    return changes, ~changes * np.abs(confidences[1:] - confidences[0])
 
 
 class AugmentedImages:
     """A task's images under any augmentation. Those that need no model are made once, if they fit in memory."""
 
     def __init__(self, dataset: Dataset, count: int, pixels: PixelRange, batch_size: int, seed: int) -> None:
-        self._count, self._pixels, self._batch_size, self._seed = count, pixels, batch_size, seed
+        self._pixels, self._batch_size, self._seed = pixels, batch_size, seed
         self._shape = first(dataset, 1).x.shape[1:]
         self._kept: "dict[Composition, list[Tensor]]" = {}
-        self._outputs: "tuple[object, dict[Composition, np.ndarray]]" = None, {}
+        self._outputs: "tuple[object, dict[object, Outputs]]" = (None, {})
         shape = (None, *self._shape)  # the 2020 ingestion gives no static shapes
         self._blocks = dataset.take(count).batch(BLOCK).map(_untranslated(lambda x, _: tf.ensure_shape(x, shape)))
-        sizes = [x.shape[0] for x in self._blocks]
-        self._room = KEPT_BYTES // (4 * sum(sizes) * int(np.prod(self._shape))) - 1
+        self.count = sum(x.shape[0] for x in self._blocks)
+        self._room = KEPT_BYTES // (4 * self.count * int(np.prod(self._shape))) - 1
         if self._room >= 0:
             self._blocks = self._blocks.cache()
 
@@ -133,7 +140,7 @@ class AugmentedImages:
         grey = self._shape[-1] < 3
         return compose(*(step for step in augmentation.steps if not (grey and step is augment.saturation)))
 
-    def outputs_of(self, model: Model) -> "dict[Composition, np.ndarray]":
+    def outputs_of(self, model: Model) -> "dict[object, Outputs]":
         """A place for the latest model's outputs, so that several tables on one model share their passes."""
         identity = fingerprint(steps_of(model))
         if identity != self._outputs[0]:
@@ -143,7 +150,7 @@ class AugmentedImages:
     def batches(self, augmentation: Composition, model: Model) -> Iterable[Tensor]:
         if augmentation in self._kept:
             return self._kept[augmentation]
-        draws = tf.data.Dataset.from_tensor_slices(augmentation.draws(self._count, self._seed)).batch(BLOCK)
+        draws = tf.data.Dataset.from_tensor_slices(augmentation.draws(self.count, self._seed)).batch(BLOCK)
         layers = steps_of(model) if self._pixels == UNIT else [self._pixels.from_unit, *steps_of(model)]
 
         def augmented(images: Tensor, draws: Tensor) -> Tensor:

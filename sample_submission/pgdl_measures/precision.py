@@ -1,0 +1,76 @@
+"""Runs wide networks in bfloat16, which some processors do twice as fast, with the means to check the result."""
+
+import functools
+import os
+import re
+from pathlib import Path
+from typing import Callable, Iterable, NamedTuple, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from . import Layer, Tensor
+from .fusion import bind, convolve, translate
+from .network import BATCH_SIZE
+
+WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
+AUDITED = 128
+LEAST_EXAMPLES = 16 * AUDITED
+CLOSE = 0.015  # of the logits' range: about four deviations of bfloat16's error in the lead of the first class
+TOLERANCE = 0.001
+
+
+class Outputs(NamedTuple):
+    logits: "np.ndarray"
+    audited: "np.ndarray"  # the rows that `audit_rows` names, in float32
+
+
+def audit_rows(count: int) -> slice:
+    return slice(0, count, max(1, count // AUDITED))
+
+
+@functools.lru_cache(maxsize=None)
+def has_bfloat16() -> bool:
+    cpuinfo = Path("/proc/cpuinfo")
+    return (
+        tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 16)
+        and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+        and not tf.config.list_physical_devices("GPU")
+        and cpuinfo.exists()
+        and re.search(r"\b(avx512|amx)_bf16\b", cpuinfo.read_text()) is not None
+    )
+
+
+def rough_pass(layers: Sequence[Layer], count: int) -> "Callable[[Iterable[Tensor]], Outputs] | None":
+    """A function of batches that hold `count` examples, or None where bfloat16 would gain nothing."""
+    steps = translate(layers) if count >= LEAST_EXAMPLES and has_bfloat16() else None
+    if not steps or not any(s.operation is convolve and s.weights[0][0, 0].size >= WIDE for s in steps):
+        return None
+    return functools.partial(_with_close_calls_redone, bind(steps, tf.bfloat16), bind(steps), count)
+
+
+def _with_close_calls_redone(
+    rough: Callable[[Tensor], Tensor], exact: Callable[[Tensor], Tensor], count: int, batches: Iterable[Tensor]
+) -> Outputs:
+    close, audit = np.zeros((2, count), bool)
+    audit[audit_rows(count)] = True
+    outputs, waiting, redone, rows = [], [], [], slice(0, 0)
+    for batch in batches:
+        rows = slice(rows.stop, rows.stop + len(batch))
+        outputs.append(rough(batch).numpy())
+        rising = np.sort(outputs[-1])
+        close[rows] = ~(rising[:, -1] - rising[:, -2] > CLOSE * (rising[:, -1] - rising[:, 0]))
+        waiting.append(np.asarray(batch)[close[rows] | audit[rows]])
+        if sum(map(len, waiting)) >= (1 if rows.stop == count else BATCH_SIZE):
+            redone.append(exact(tf.constant(np.concatenate(waiting))).numpy())
+            waiting = []
+    logits = np.concatenate(outputs)
+    checked = logits.copy()
+    checked[close | audit] = np.concatenate(redone)
+    return Outputs(np.where(close[:, None], checked, logits), checked[audit])
+
+
+def passes_audit(rough: "np.ndarray", audited: "np.ndarray") -> bool:
+    """Whether the mean of `rough` is within the tolerance, by three standard errors, of what float32 would give."""
+    errors = rough[audit_rows(len(rough))] - audited
+    return bool(abs(errors.mean()) + 3 * errors.std() / len(errors) ** 0.5 <= TOLERANCE * abs(rough.mean()))

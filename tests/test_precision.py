@@ -1,0 +1,44 @@
+"""The bfloat16 path against float32, on the sample data's trained models."""
+
+import pytest
+import tensorflow as tf
+
+import pgdl
+from pgdl_measures import augment, precision, robustness
+from pgdl_measures.examples import first, forget_task
+
+needs_bfloat16 = pytest.mark.skipif(not precision.has_bfloat16(), reason="needs a processor with bfloat16")
+
+
+@pytest.fixture
+def both_ways(monkeypatch):
+    def values(task, models, penalties):
+        """With bfloat16 and without. These models are too narrow to get it unasked."""
+        task, results = pgdl.load_task(task), []
+        dataset = tf.data.Dataset.from_tensor_slices(tuple(first(task.dataset, 1000))).repeat(3)
+        for wide in (0, precision.WIDE):
+            monkeypatch.setattr(precision, "WIDE", wide)
+            forget_task()
+            results.append([robustness.robustness(task.load_model(model), dataset, penalties) for model in models])
+        return results
+
+    return values
+
+
+@needs_bfloat16
+@pytest.mark.parametrize("task", ["cifar10_vgg", "fashion_mnist_nin"])
+def test_within_a_thousandth(both_ways, task):
+    rough, plain = both_ways(task, [0, 13, 22, 31], robustness.SUBMITTED[3])
+    assert rough != plain and rough == pytest.approx(plain, rel=1e-3)
+
+
+@needs_bfloat16
+def test_a_table_too_delicate_for_bfloat16_gets_float32(both_ways):
+    rough, plain = both_ways("cifar10_vgg", [0], [(lambda images: images + 1e-3, 1)])
+    assert rough == plain
+
+
+def test_other_processors_get_float32(both_ways, monkeypatch):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda: False)
+    rough, plain = both_ways("cifar10_vgg", [0], [(augment.flip, 6)])
+    assert rough == plain

@@ -7,6 +7,7 @@ _ORGANISERS = "Jiang et al., PMLR 133"
 _FANTASTIC = "Jiang et al., arXiv 1912.02178"
 
 MEASURES = {
+    "gap_estimate": ("estimate", "this project; see docs/gap-estimate.md"),
     "augmentations": _RUNNER_UP,
     "augmentations_1": _RUNNER_UP,
     "augmentations_2": _RUNNER_UP,

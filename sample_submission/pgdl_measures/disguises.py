@@ -1,0 +1,62 @@
+"""Changes that keep an image's class, and leave little for a model to recognise it by.
+
+Each takes a block of images with pixels in any range, and scales with their size.
+"""
+
+import numpy as np
+
+
+def smooth_noise(shape: "tuple[int, ...]", cells: int, random: "np.random.RandomState") -> "np.ndarray":
+    """For (count, height, width): Gaussian values on a lattice of `cells` a side, interpolated."""
+    count, height, width = shape
+
+    def weights(side: int) -> "np.ndarray":
+        return np.asarray(np.maximum(0, 1 - abs(np.linspace(0, cells - 1, side)[:, None] - np.arange(cells))))
+
+    return np.asarray(weights(height) @ random.standard_normal((count, cells, cells)) @ weights(width).T, np.float32)
+
+
+def splice(these: "np.ndarray", those: "np.ndarray", random: "np.random.RandomState") -> "np.ndarray":
+    """A few smooth regions from each of two images, which take half of the area each."""
+    field = smooth_noise(these.shape[:3], 3, random)
+    field -= field.mean((1, 2), keepdims=True)
+    return np.asarray(these + (those - these) * (0.5 + 0.5 * np.tanh(3 * field))[..., None])
+
+
+def warp(images: "np.ndarray", random: "np.random.RandomState") -> "np.ndarray":
+    """A mild affine and elastic distortion, with mirrored edges."""
+    count, height, width, _ = images.shape
+    rows, columns = np.meshgrid(*(np.linspace(-0.5, 0.5, side, dtype="f") for side in (height, width)), indexing="ij")
+    neighbours = []
+    for position, side in ((rows, height), (columns, width)):
+        a, b, c = 0.07 * random.standard_normal((3, count, 1, 1)).astype("f")
+        moved = position + a * rows + b * columns + c / 2 + 0.025 * smooth_noise(images.shape[:3], 3, random)
+        pixel = (1 - abs((moved + 0.5) % 2 - 1)) * (side - 1)
+        below = np.floor(pixel)
+        neighbours.append((below.astype(int), np.minimum(below + 1, side - 1).astype(int), (pixel - below)[..., None]))
+    (top, bottom, down), (left, right, across) = neighbours
+    pixels, starts = images.reshape(count * height * width, -1), np.arange(count)[:, None, None] * height
+
+    def line(row: "np.ndarray") -> "np.ndarray":
+        these, those = (pixels.take((starts + row) * width + column, 0) for column in (left, right))
+        return np.asarray(these + (those - these) * across)
+
+    above = line(top)
+    return np.asarray(above + (line(bottom) - above) * down)
+
+
+def recolour(images: "np.ndarray", donors: "np.ndarray") -> "np.ndarray":
+    """Give each channel its donor's histogram. Equal pixels stay equal, so that plain backgrounds stay plain."""
+    planes, palettes = (np.moveaxis(x, -1, 1).reshape(len(x) * x.shape[-1], -1) for x in (images, donors))
+    order = np.argsort(planes)
+    rising = np.take_along_axis(planes, order, 1)
+    differs = np.diff(rising) > 0
+    last = planes.shape[1] - 1
+    below, above = (
+        np.maximum.accumulate(np.pad(d * np.arange(1, last + 1), [(0, 0), (1, 0)]), 1)
+        for d in (differs, differs[:, ::-1])
+    )
+    middle_rank = (below + last - above[:, ::-1]) // 2
+    matched = np.empty_like(planes)
+    np.put_along_axis(matched, order, np.take_along_axis(np.sort(palettes), middle_rank, 1), 1)
+    return np.moveaxis(matched.reshape(np.moveaxis(images, -1, 1).shape), 1, -1)

@@ -1,0 +1,74 @@
+"""Makes images that belong to a class, but that a model trained on that class cannot have memorised."""
+
+from typing import Callable
+
+import numpy as np
+
+from .disguises import recolour, splice, warp
+from .examples import Examples, class_members
+from .network import flat
+
+GROUP = 500  # members of a class that are compared and combined with each other
+FLIP_TOLERANCE = 1.15
+
+
+class Classmates:
+    """Draws partners for images of one class."""
+
+    def __init__(self, images: "np.ndarray", random: "np.random.RandomState") -> None:
+        self.images, self.random = images, random
+        apart, mirrored = distances(images, images), distances(images[:, :, ::-1], images)
+        self._nearest_first = np.argsort(apart.round(9), kind="stable")
+        # A mirrored shirt lies about as near to other shirts as the shirt does. A mirrored 3 does not.
+        self.flip_keeps_class = bool(mirrored.min(1).mean() < FLIP_TOLERANCE * apart.min(1).mean())
+
+    def of(self, rows: "np.ndarray", nearest: int = GROUP) -> "np.ndarray":
+        """For each row, one of the `nearest` others; itself if it is alone."""
+        ranks = self.random.randint(max(1, min(nearest, len(self.images) - 1)), size=len(rows))
+        return np.asarray(self.images[self._nearest_first[rows, ranks]])
+
+
+def any_two(mates: Classmates, rows: "np.ndarray") -> "np.ndarray":
+    return splice(mates.images[rows], mates.of(rows), mates.random)
+
+
+def two_alike(mates: Classmates, rows: "np.ndarray") -> "np.ndarray":
+    return splice(mates.images[rows], mates.of(rows, 5), mates.random)
+
+
+def four_alike(mates: Classmates, rows: "np.ndarray") -> "np.ndarray":
+    halves = (splice(these, mates.of(rows, 10), mates.random) for these in (mates.images[rows], mates.of(rows, 10)))
+    return splice(next(halves), next(halves), mates.random)
+
+
+def any_two_warped(mates: Classmates, rows: "np.ndarray") -> "np.ndarray":
+    return warp(any_two(mates, rows), mates.random)
+
+
+RECIPES: "list[Callable[[Classmates, np.ndarray], np.ndarray]]" = [any_two, two_alike, four_alike, any_two_warped]
+
+
+def stand_ins(sources: Examples, count: int, random: "np.random.RandomState") -> Examples:
+    """`count` images, with the classes in the sources' proportions."""
+    origins = np.arange(count) % len(sources.y)
+    recipes = random.permutation(count) % len(RECIPES)
+    made = sources.take(origins)
+    for members in class_members(sources.y):
+        for group in np.array_split(members, -(-len(members) // GROUP)):
+            mates, in_group = Classmates(sources.x[group], random), np.isin(origins, group)
+            for index, recipe in enumerate(RECIPES):
+                (places,) = np.nonzero(in_group & (recipes == index))
+                if len(places):
+                    rows = np.searchsorted(group, origins[places])
+                    images = recolour(recipe(mates, rows), mates.of(rows))
+                    made.x[places] = images[:, :, ::-1] if mates.flip_keeps_class else images
+    return made
+
+
+def distances(these: "np.ndarray", those: "np.ndarray") -> "np.ndarray":
+    """Between standardised images. Row i of both comes from one image, so the diagonal is infinite."""
+    these, those = (x - x.mean(1, keepdims=True) for x in (flat(these).astype(float), flat(those).astype(float)))
+    these, those = (x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-12) for x in (these, those))
+    apart = np.sqrt(np.maximum(2 - 2 * these @ those.T, 0))
+    np.fill_diagonal(apart, np.inf)
+    return np.asarray(apart)

@@ -1,0 +1,72 @@
+"""gap_estimate, and the stand-ins that it makes."""
+
+import numpy as np
+import pytest
+from networks import dataset_of, images, linear
+
+from pgdl_measures import disguises
+from pgdl_measures.estimate import gap_estimate
+from pgdl_measures.examples import Examples
+from pgdl_measures.stand_ins import Classmates, stand_ins
+
+
+def dark_and_light():
+    x, y = images(40, (8, 8, 1), 2)
+    return x + 2 * y.reshape(-1, 1, 1, 1), y
+
+
+def test_a_model_that_has_learnt_the_rule_has_no_gap():
+    by_brightness = linear(np.tile([0, 1 / 64], (64, 1)), [1.5, 0], (8, 8, 1))
+    assert gap_estimate(by_brightness, dataset_of(*dark_and_light())) == pytest.approx(0, abs=0.01)
+
+
+def test_a_lookup_table_falls_to_chance():
+    x, y = dark_and_light()
+    light = {image.tobytes() for image in np.float32(x[y == 1])}
+
+    def memorised(batch):
+        return np.float32([[0, 1] if image.tobytes() in light else [1, 0] for image in batch.numpy()])
+
+    assert gap_estimate(memorised, dataset_of(x, y), examples=400) == pytest.approx(50, abs=0.01)
+
+
+def test_a_dead_network_has_no_gap():
+    x, y = images(30, (4, 4, 1))
+    assert gap_estimate(linear(np.zeros((16, 3)), np.zeros(3), (4, 4, 1)), dataset_of(x, y), examples=90) == 0
+
+
+def test_stand_ins_follow_the_pixels_range():
+    x, y = images(30)
+    unit, wide = (stand_ins(Examples(pixels, y), 60, np.random.RandomState(0)).x for pixels in (x, 255 * x - 100))
+    assert np.mean(np.isclose(255 * unit - 100, wide, atol=1e-3)) > 0.99
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (2, 40, 1), (33, 17, 4)])
+def test_any_image_size_and_classes_of_one(shape):
+    x, y = images(5, shape, 4)
+    made = stand_ins(Examples(x, y), 10, np.random.RandomState(0))
+    assert made.x.shape == (10, *shape) and list(made.y) == [*y, *y] and x.min() <= made.x.min() < made.x.max() <= 1
+
+
+def test_a_class_is_mirrored_only_if_that_keeps_it():
+    random = np.random.RandomState(0)
+    noise = 0.1 * random.randn(50, 8, 8, 1)
+    ramp = np.linspace(-1, 1, 8)[:, None]
+    assert Classmates(noise + abs(ramp), random).flip_keeps_class
+    assert not Classmates(noise + ramp, random).flip_keeps_class
+
+
+def test_recolouring_keeps_the_order_and_the_ties():
+    image, donor = np.reshape([[3.0, 1, 1, 1, 2], [10, 50, 40, 30, 20]], (2, 1, 1, 5, 1))
+    assert list(disguises.recolour(image, donor).ravel()) == [50, 20, 20, 20, 40]
+
+
+def test_a_splice_takes_about_half_of_each():
+    spliced = disguises.splice(np.zeros((99, 16, 16, 1)), np.ones((99, 16, 16, 1)), np.random.RandomState(0))
+    assert spliced.mean() == pytest.approx(0.5, abs=0.02) and np.mean(abs(spliced - 0.5) > 0.3) > 0.5
+
+
+def test_a_warp_moves_pixels_a_little():
+    ramp = np.tile(np.arange(32.0)[:, None], (99, 32, 1, 1))
+    moved = disguises.warp(ramp, np.random.RandomState(0)) - ramp
+    assert abs(moved.mean()) < 0.3 and 1 < moved.std() < 2

@@ -6,14 +6,16 @@ Each takes a block of images with pixels in any range, and scales with their siz
 import numpy as np
 
 
+def tents(side: int, cells: int) -> "np.ndarray":
+    """Shaped (side, cells): how much each pixel belongs to each of some evenly spaced points."""
+    return np.asarray(np.maximum(0, 1 - abs(np.linspace(0, cells - 1, side)[:, None] - np.arange(cells))))
+
+
 def smooth_noise(shape: "tuple[int, ...]", cells: int, random: "np.random.RandomState") -> "np.ndarray":
     """For (count, height, width): Gaussian values on a lattice of `cells` a side, interpolated."""
     count, height, width = shape
-
-    def weights(side: int) -> "np.ndarray":
-        return np.asarray(np.maximum(0, 1 - abs(np.linspace(0, cells - 1, side)[:, None] - np.arange(cells))))
-
-    return np.asarray(weights(height) @ random.standard_normal((count, cells, cells)) @ weights(width).T, np.float32)
+    lattice = random.standard_normal((count, cells, cells))
+    return np.asarray(tents(height, cells) @ lattice @ tents(width, cells).T, np.float32)
 
 
 def splice(these: "np.ndarray", those: "np.ndarray", random: "np.random.RandomState") -> "np.ndarray":

@@ -7,9 +7,9 @@ import numpy as np
 from .disguises import recolour, splice, warp
 from .examples import Examples, class_members
 from .network import flat
+from .symmetry import flip_keeps_class
 
 GROUP = 500  # members of a class that are compared and combined with each other
-FLIP_TOLERANCE = 1.15
 
 
 class Classmates:
@@ -17,10 +17,7 @@ class Classmates:
 
     def __init__(self, images: "np.ndarray", random: "np.random.RandomState") -> None:
         self.images, self.random = images, random
-        apart, mirrored = distances(images, images), distances(images[:, :, ::-1], images)
-        self._nearest_first = np.argsort(apart.round(9), kind="stable")
-        # A mirrored shirt lies about as near to other shirts as the shirt does. A mirrored 3 does not.
-        self.flip_keeps_class = bool(mirrored.min(1).mean() < FLIP_TOLERANCE * apart.min(1).mean())
+        self._nearest_first = np.argsort(distances(images).round(9), kind="stable")
 
     def of(self, rows: "np.ndarray", nearest: int = GROUP) -> "np.ndarray":
         """For each row, one of the `nearest` others; itself if it is alone."""
@@ -56,19 +53,18 @@ def stand_ins(sources: Examples, count: int, random: "np.random.RandomState") ->
     for members in class_members(sources.y):
         for group in np.array_split(members, -(-len(members) // GROUP)):
             mates, in_group = Classmates(sources.x[group], random), np.isin(origins, group)
+            mirror = flip_keeps_class(mates.images)
             for index, recipe in enumerate(RECIPES):
                 (places,) = np.nonzero(in_group & (recipes == index))
                 if len(places):
                     rows = np.searchsorted(group, origins[places])
                     images = recolour(recipe(mates, rows), mates.of(rows))
-                    made.x[places] = images[:, :, ::-1] if mates.flip_keeps_class else images
+                    made.x[places] = images[:, :, ::-1] if mirror else images
     return made
 
 
-def distances(these: "np.ndarray", those: "np.ndarray") -> "np.ndarray":
-    """Between standardised images. Row i of both comes from one image, so the diagonal is infinite."""
-    these, those = (x - x.mean(1, keepdims=True) for x in (flat(these).astype(float), flat(those).astype(float)))
-    these, those = (x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-12) for x in (these, those))
-    apart = np.sqrt(np.maximum(2 - 2 * these @ those.T, 0))
-    np.fill_diagonal(apart, np.inf)
-    return np.asarray(apart)
+def distances(images: "np.ndarray") -> "np.ndarray":
+    """One minus each pair's correlation, and infinite from an image to itself."""
+    centred = flat(images) - flat(images).mean(1, keepdims=True, dtype=float)
+    unit = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)
+    return np.where(np.eye(len(images), dtype=bool), np.inf, 1 - unit @ unit.T)

@@ -7,7 +7,8 @@ from networks import dataset_of, images, linear
 from pgdl_measures import disguises
 from pgdl_measures.estimate import gap_estimate
 from pgdl_measures.examples import Examples
-from pgdl_measures.stand_ins import Classmates, stand_ins
+from pgdl_measures.stand_ins import stand_ins
+from pgdl_measures.symmetry import flip_keeps_class
 
 
 def dark_and_light():
@@ -49,11 +50,13 @@ def test_any_image_size_and_classes_of_one(shape):
 
 
 def test_a_class_is_mirrored_only_if_that_keeps_it():
+    # A stroke, dark or light, at any height on a background that varies far more.
     random = np.random.RandomState(0)
-    noise = 0.1 * random.randn(50, 8, 8, 1)
-    ramp = np.linspace(-1, 1, 8)[:, None]
-    assert Classmates(noise + abs(ramp), random).flip_keeps_class
-    assert not Classmates(noise + ramp, random).flip_keeps_class
+    x = 3 * disguises.smooth_noise((100, 16, 16), 3, random)[..., None]
+    for image, top in zip(x, random.randint(8, size=100)):
+        image[top : top + 8, 4:12, 0] += random.choice([-2, 2]) * np.eye(8)
+    assert not flip_keeps_class(x)
+    assert flip_keeps_class(np.concatenate([x[:50], x[50:, :, ::-1]])) and flip_keeps_class(x + x[:, :, ::-1])
 
 
 def test_recolouring_keeps_the_order_and_the_ties():

@@ -1,1 +1,1 @@
-"""Measures speed, agreement with the 2020 code, and the coverage of intervals."""
+"""Measures speed, memory, agreement with the 2020 code, and the coverage of intervals."""

@@ -127,7 +127,8 @@ def _segments(model: Model) -> list[Layer]:
     ]
     inputs = [[id(tensor) for tensor in tf.nest.flatten(_arguments(node))] for node in nodes]
     last_use = {tensor: index for index, tensors in enumerate(inputs) for tensor in tensors}
-    steps, start, first, reach = [], model.inputs[0], 0, last_use[id(model.inputs[0])]
+    steps: list[Layer] = []
+    start, first, reach = model.inputs[0], 0, last_use[id(model.inputs[0])]
     for index, node in enumerate(nodes):
         outputs = tf.nest.flatten(node.output_tensors)
         if reach <= index and len(outputs) == 1:

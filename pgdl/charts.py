@@ -80,7 +80,7 @@ def intervals(names: Sequence[str], scores: np.ndarray, lows: np.ndarray, highs:
 
 
 def _axis(title: str) -> dict[str, Any]:
-    return {"title": {"text": title}, "automargin": True, "zeroline": False}
+    return {"title": {"text": title, "standoff": 12}, "automargin": True, "zeroline": False}
 
 
 def _text(text: str) -> str:

@@ -82,7 +82,7 @@ def search(tasks: Sequence[Evidence], start: np.ndarray, seed: int) -> np.ndarra
     size = len(start)
     random = np.random.default_rng(seed)
     drawn = random.choice(LEVELS, (RANDOM_TRIES, size)) * (random.random((RANDOM_TRIES, size)) < 0.7)
-    tries = np.array([row for row in [start, *drawn] if row.any()])
+    tries = np.array([row for row in np.vstack([start, drawn]) if row.any()])
     summits = []
     for current in tries[np.argsort(-mean_score(tasks, tries), kind="stable")[:CLIMBS]]:
         while True:

@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import functools
+import gc
 import logging
 import os
 import random
@@ -31,10 +32,13 @@ def stderr_discarded() -> Iterator[None]:
 def import_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    gc.disable()  # searching the new modules for garbage would take a sixth of the import's time
     with stderr_discarded():
         import tensorflow as tf
 
         tf.config.list_physical_devices()
+    getattr(gc, "freeze", gc.collect)()  # Python 3.6 cannot freeze
+    gc.enable()
     tf.get_logger().setLevel(logging.ERROR)
     logging.getLogger("absl").setLevel(logging.ERROR)
 

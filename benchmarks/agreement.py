@@ -5,6 +5,7 @@ python -m benchmarks.agreement DATA ORIGINALS OUT
 ORIGINALS holds <measure>/<task>.predict. Our values are saved in OUT.
 """
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 import pgdl
+from pgdl_measures.graphs import vpm
 
 DETERMINISTIC = {"distance_from_init", "vc_dim", "jacobian_norm", "vr", "wcv"}
 
@@ -29,6 +31,17 @@ def main(data: Path, originals: Path, out: Path) -> None:
                     table = rows.pivot(index="repeat", columns="model", values="value")
                     theirs = pd.Series(json.loads(files[name].read_text()))[table.columns].to_numpy()
                     print(f"{name:19} {task:14}", _describe(table.to_numpy(), theirs), flush=True)
+        if "vpm" in files:
+            print(f"{'vpm, own draws':19} {task:14} {'':35} {_with_own_draws(pgdl.load_task(task, data)):14.3f}")
+
+
+def _with_own_draws(task: pgdl.Task, runs: int = 5) -> float:
+    """The correlation between a seeded run and one in which, as in 2020, each model gets its own draws."""
+    models = [task.load_model(model) for model in task.models]
+    shared = [[vpm(model, task.dataset, seed=run) for model in models] for run in range(runs)]
+    seeds = itertools.count(runs)
+    own = [[vpm(model, task.dataset, seed=next(seeds)) for model in models] for _ in range(runs)]
+    return float(spearmanr(shared, own, axis=1)[0][:runs, runs:].mean())
 
 
 def _describe(ours: np.ndarray, theirs: np.ndarray) -> str:

@@ -46,7 +46,7 @@ def main() -> None:
         points = list(itertools.product(*map(range, sizes)))
         settings = {f"h{index}": list(column) for index, column in enumerate(zip(*points, strict=True))}
         grid = make_grid("simulated", dict.fromkeys(map(str, points), 0.0), settings, settings)
-        coverage, false_alarms, power = np.mean([simulate(grid, noise, 20, seed) for seed in range(5)], 0)
+        coverage, false_alarms, power = np.mean([simulate(grid, noise, 20, seed) for seed in range(5, 10)], 0)
         print(f"{len(points):6} {noise:6} {coverage:9.0%} {false_alarms:13.0%} {power:6.0%}", flush=True)
 
 

@@ -18,6 +18,7 @@ from pgdl_scoring.metric import Metric
 
 REPLICATES = 200
 LEVEL = 0.95
+WIDENING = 1.25  # in simulation the replicates vary less than retrained grids do
 
 
 class Spread(NamedTuple):
@@ -35,9 +36,9 @@ def spread(tasks: Sequence[tuple[Grid, np.ndarray]], scores: np.ndarray) -> Spre
     # On the scale of the square root, a score's spread depends little on its size.
     roots, replicates = np.sqrt(scores), np.sqrt(np.mean(replicated, 0))
     freedom = sum(freedoms)
-    margin = special.stdtrit(freedom, (1 + LEVEL) / 2) * replicates.std(0, ddof=1)
+    margin = special.stdtrit(freedom, (1 + LEVEL) / 2) * WIDENING * replicates.std(0, ddof=1)
     best = int(scores.argmax())
-    paired = (replicates - replicates[:, [best]]).std(0, ddof=1)
+    paired = WIDENING * (replicates - replicates[:, [best]]).std(0, ddof=1)
     one_sided = special.stdtr(freedom, (roots - roots[best]) / np.maximum(paired, 1e-12))
     # The best was picked after the fact, from all the measures.
     p = np.where(np.arange(len(scores)) == best, np.nan, np.minimum(1, len(scores) * one_sided))

@@ -88,7 +88,8 @@ def mixup_margin(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
 def augment_margin(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
     """The winning team's first-layer margin on flipped, recoloured and cropped images.
 
-    Assumes pixels in [0, 1]. The submitted code takes three channels only; here others keep their colours.
+    Assumes pixels in [0, 1]. The submitted code takes three channels only; here others keep their colours. It also
+    reseeds for each batch, and so repeats one set of 50 draws; ours are independent.
     """
     require_images(dataset, "augment_margin")
     return _normalised_margin(model, _jittered(dataset, seed))

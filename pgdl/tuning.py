@@ -82,12 +82,13 @@ def search(tasks: Sequence[Evidence], start: np.ndarray, seed: int) -> np.ndarra
     size = len(start)
     random = np.random.default_rng(seed)
     drawn = random.choice(LEVELS, (RANDOM_TRIES, size)) * (random.random((RANDOM_TRIES, size)) < 0.7)
-    tries = np.array([row for row in np.vstack([start, drawn]) if row.any()])
+    tries = np.vstack([start, drawn])
+    tries = tries[tries.any(1)]
     summits = []
     for current in tries[np.argsort(-mean_score(tasks, tries), kind="stable")[:CLIMBS]]:
         while True:
             changed = [np.where(np.arange(size) == index, level, current) for index in range(size) for level in LEVELS]
-            neighbours = np.array([current, *(row for row in changed if row.any())])
+            neighbours = np.array([current, *filter(np.any, changed)])
             best = int(mean_score(tasks, neighbours).round(12).argmax())
             if best == 0:
                 break

@@ -24,7 +24,8 @@ def test_installed(tmp_path, source):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)  # by way of the sdist
         (target,) = tmp_path.glob("*.whl")
-        assert "tensorflow[and-cuda]" in str(next(zipfile.Path(target).glob("*.dist-info/METADATA")).read_text())
+        (about,) = (path for path in zipfile.Path(target).iterdir() if path.name.endswith(".dist-info"))
+        assert "tensorflow[and-cuda]" in (about / "METADATA").read_text()
     venv.create(tmp_path / "env", with_pip=True)
     python, pgdl = tmp_path / "env/bin/python", tmp_path / "env/bin/pgdl"
     if os.environ.get("PGDL_INSTALL_DEPENDENCIES"):

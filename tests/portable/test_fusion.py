@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from networks import images, keras, randomised
 
 from pgdl_measures.fusion import fused
@@ -29,7 +30,7 @@ def test_random_networks(seed):
     ending = layers.Flatten() if seed % 2 else layers.GlobalAveragePooling2D()
     model = randomised([*(random_layer(random) for _ in range(4)), ending, layers.Dense(3)], (33, 40, 2))
     x = images(5, (33, 40, 2))[0]
-    np.testing.assert_allclose(fused(model.layers)(x), model(x), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(fused(model.layers)(tf.constant(x)), model(x), rtol=1e-3, atol=1e-3)
 
 
 class Doubling(layers.Conv2D):

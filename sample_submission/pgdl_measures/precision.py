@@ -16,7 +16,7 @@ from .network import BATCH_SIZE
 WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
 AUDITED = 128
 LEAST_EXAMPLES = 16 * AUDITED
-CLOSE = 0.015  # of the logits' range: about four deviations of bfloat16's error in the lead of the first class
+CLOSE = 0.015  # of the logits' range: about twice bfloat16's median error on trained models
 TOLERANCE = 0.001
 
 

@@ -84,7 +84,11 @@ def robustness(
     images = _augmented_images(dataset, examples, pixels, batch_size, seed)
     layers, kept = steps_of(model), images.outputs_of(model)
     table = [(compose(augmentation), float(penalty)) for augmentation, penalty in penalties]
+    prices = np.array([penalty for _, penalty in table])
     predict = frozen(layers)
+
+    def paid(changes: "np.ndarray", shifts: "np.ndarray") -> "np.ndarray":
+        return np.asarray(prices @ changes + shifts.sum(0))
 
     def plain_pass(batches: Iterable[Tensor]) -> Outputs:
         logits = np.concatenate([predict(batch) for batch in batches])
@@ -98,11 +102,9 @@ def robustness(
                 kept[key] = run(images.batches(augmentation, model))
             passes.append(kept[key])
         (changes, shifts), audited = (disagreement(np.array(logits)) for logits in zip(*passes))
-        prices = np.array([penalty for _, penalty in table])
-        paid = prices @ changes + shifts.sum(0)
-        if passes_audit(paid, prices @ audited[0] + audited[1].sum(0)):
+        if passes_audit(paid(changes, shifts), paid(*audited)):
             break
-    value = Itemised(-paid.sum())
+    value = Itemised(-paid(changes, shifts).sum())
     value.details = {
         "augmentations": [
             {"name": augmentation.name, "penalty": penalty, "changes": int(changed.sum()), "shift": float(shift.sum())}

@@ -6,8 +6,10 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from pgdl.data import open_data
+from pgdl_ingestion.datasets import load_dataset
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.models import load_model
 from pgdl_scoring.files import ScoringError
@@ -94,6 +96,33 @@ def test_a_config_as_editors_save_it(data):
     expected = load_model(config.parent).get_weights()
     config.write_text(json.dumps(read(config), indent=2), "utf-8-sig", newline="\r\n")
     assert all(map(np.array_equal, load_model(config.parent).get_weights(), expected))
+
+
+def test_records_in_any_of_tensorflows_encodings(tmp_path):
+    def listed(value):
+        proto = tf.make_tensor_proto(value)
+        proto.ClearField("tensor_content")
+        (proto.float_val if value.ndim else proto.int_val)[:] = value.ravel().tolist()
+        return proto.SerializeToString()
+
+    x, y = np.random.RandomState(0).rand(200, 32, 32, 3).astype("f"), np.arange(200, dtype="i")
+    with tf.io.TFRecordWriter(str(tmp_path / "shard")) as shard:
+        for row in range(200):
+            example = tf.train.Example()
+            for name, value in {"inputs": x[row], "output": y[row]}.items():
+                written = listed(value) if row in (0, 190) else tf.io.serialize_tensor(value).numpy()
+                example.features.feature[name].bytes_list.value.append(written)
+            shard.write(example.SerializeToString())
+    assert all(map(np.array_equal, next(iter(load_dataset([tmp_path / "shard"]).batch(999))), (x, y)))
+
+
+def test_a_record_of_another_shape_but_the_same_size_is_refused(data):
+    shard = data / "input_data/tiny" / SHARD(2)
+    usual = shard.read_bytes()
+    write_shard(shard, np.zeros((1, 4, 16, 3)), [0])
+    shard.write_bytes(usual + shard.read_bytes())
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not compatible"):
+        list(load_dataset([shard]))
 
 
 def test_validate_finds_what_only_reading_everything_can(data):

@@ -1,10 +1,12 @@
-"""The bfloat16 path against float32, on the sample data's trained models."""
+"""The bfloat16 and Winograd paths against plain float32, on the sample data's trained models."""
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
 import pgdl
-from pgdl_measures import augment, precision, robustness
+from pgdl.library import choose
+from pgdl_measures import augment, fusion, precision, robustness, winograd
 from pgdl_measures.examples import first, forget_task
 
 needs_bfloat16 = pytest.mark.skipif(not precision.has_bfloat16(), reason="needs a processor with bfloat16")
@@ -42,3 +44,24 @@ def test_other_processors_get_float32(both_ways, monkeypatch):
     monkeypatch.setattr(precision, "has_bfloat16", lambda: False)
     rough, plain = both_ways("cifar10_vgg", [0], [(augment.flip, 6)])
     assert rough == plain
+
+
+def test_close_calls_follow_the_errors_that_are_seen():
+    """Logits near each other can carry the errors of large activations."""
+    exact = np.float32(np.random.RandomState(0).rand(3000, 10))
+    batches = np.array_split(exact, 30)
+    outputs = precision._with_close_calls_redone(lambda x: tf.constant(x.round(1)), tf.constant, 3000, batches)
+    assert np.array_equal(outputs.logits.argmax(1), exact.argmax(1))
+
+
+@pytest.mark.skipif(not fusion.on_modern_cpu(), reason="a GPU has its own convolutions")
+def test_winograd_within_a_thousandth(monkeypatch):
+    task, results = pgdl.load_task("cifar10_vgg"), []
+    measures = ["augmentations", "dbi_mixup", "vr", "wcv", "path_norm", "constrained_margin:examples=64"]
+    for wide in (0, winograd.WIDE):
+        monkeypatch.setattr(winograd, "WIDE", wide)
+        fusion._traced.cache_clear()
+        forget_task()
+        models = map(task.load_model, [0, 31])
+        results.append([choose(name).function()(model, task.dataset) for model in models for name in measures])
+    assert results[0] != results[1] and results[0] == pytest.approx(results[1], rel=1e-3)

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from . import Layer, Tensor, Unsuitable
-from .network import frozen, split_after_first_kernel
+from .network import differentiable, split_after_first_kernel, staged
 
 DRAWS = 8
 BLOCK = 64  # images in a call; the submitted code drew one saturation factor for this many
@@ -107,23 +107,27 @@ def virtual_adversarial(images: Tensor, draws: Tensor, layers: Sequence[Layer], 
     One power iteration finds the direction. The authors' step is not known: ours moves the pixels by `size`,
     as a root mean square.
     """
-    model = frozen(layers)
-    noise = [
-        np.random.RandomState(int(draw * 2**32)).standard_normal(images.shape[1:]) for draw in np.asarray(draws)[:, 0]
-    ]
-    probe = images + 0.1 * size * _unit_rms(np.array(noise))
+    random, noise = np.random.RandomState(), []
+    for draw in np.asarray(draws)[:, 0]:
+        random.seed(int(draw * 2**32))  # far quicker than a new generator
+        noise.append(random.standard_normal(images.shape[1:]))
+    probe = images + 0.1 * size * _unit_rms(tf.constant(np.array(noise)))
+    return images + size * staged(_steepest_divergence, [layers])(images, probe)
+
+
+def _steepest_divergence(stages: Sequence[Layer], images: Tensor, probe: Tensor) -> Tensor:
+    (model,) = stages
     with tf.GradientTape() as tape:
         tape.watch(probe)
         outputs = model(probe)
     # KL's gradient at the logits is q - p. For a sure model that cancels at the top class, which the others' sum gives.
-    p, q = (tf.nn.softmax(tf.cast(logits, tf.float64)).numpy() for logits in (model(images), outputs))
-    top = np.arange(p.shape[1]) == p.argmax(1)[:, None]
-    change = np.where(top, 0, q - p)
-    change -= top * change.sum(1, keepdims=True)
-    gradient = tape.gradient(outputs, probe, tf.constant(_unit_rms(change)))
+    p, q = (tf.nn.softmax(tf.cast(logits, tf.float64)) for logits in (model(images), outputs))
+    top = tf.one_hot(tf.argmax(p, 1), p.shape[1], dtype=tf.float64)
+    change = (1 - top) * (q - p)
+    gradient = tape.gradient(outputs, probe, _unit_rms(change - top * tf.reduce_sum(change, 1, True)))
     if gradient is None:
         raise Unsuitable("the virtual adversarial augmentation needs a model that TensorFlow can differentiate")
-    return images + size * _unit_rms(gradient.numpy())
+    return _unit_rms(gradient)
 
 
 def style_transfer(images: Tensor, layers: Sequence[Layer], steps: int = 5) -> Tensor:
@@ -132,7 +136,7 @@ def style_transfer(images: Tensor, layers: Sequence[Layer], steps: int = 5) -> T
     Style is each feature map's mean and deviation (Huang and Belongie 2017). Steepest descent moves the pixels
     towards the image's own features with the other's statistics.
     """
-    features = frozen(split_after_first_kernel(layers)[0])
+    features = differentiable(split_after_first_kernel(layers)[0])
     content = features(images)
     if len(content.shape) != 4:
         raise Unsuitable("style transfer needs a model that starts with a convolution")
@@ -143,14 +147,14 @@ def style_transfer(images: Tensor, layers: Sequence[Layer], steps: int = 5) -> T
         with tf.GradientTape() as tape:
             tape.watch(images)
             current = features(images)
-        probe = -0.01 * _unit_rms(tape.gradient(current, images, current - target).numpy())
+        probe = -0.01 * _unit_rms(tape.gradient(current, images, current - target))
         response = features(images + probe) - current
         gain, cost = (tf.reduce_sum(response * other, [1, 2, 3], True) for other in (target - current, response))
         images += probe * tf.math.divide_no_nan(gain, cost)
     return images
 
 
-def _unit_rms(values: "np.ndarray") -> "np.ndarray":
-    axes = tuple(range(1, values.ndim))
-    rms = np.sqrt(np.mean(np.square(values, dtype=float), axes, keepdims=True))
-    return np.asarray(values / np.where(rms > 0, rms, 1), np.float32)
+def _unit_rms(values: Tensor) -> Tensor:
+    values = tf.cast(values, tf.float64)
+    rms = tf.sqrt(tf.reduce_mean(tf.square(values), list(range(1, len(values.shape))), True))
+    return tf.cast(values / tf.where(rms > 0, rms, 1), tf.float32)

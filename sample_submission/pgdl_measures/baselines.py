@@ -1,11 +1,14 @@
 """Three of the organisers' baselines, after their code. The fourth is in flatness.py."""
 
+import itertools
+from typing import Sequence
+
 import numpy as np
 import tensorflow as tf
 
-from . import Dataset, Model, Unsuitable
+from . import Dataset, Layer, Model, Tensor, Unsuitable
 from .examples import first
-from .network import batches, flat, layers_of
+from .network import layers_of, logits, staged
 
 
 def distance_from_init(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
@@ -35,15 +38,28 @@ def jacobian_norm(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
     """
     layers = layers_of(model)
     x = first(dataset, 33 * 16).x
+    classes = logits(model, x[:1]).shape[1]
+    together = min(classes, 10)  # bounds the size of the traced graph
+    selectors = np.eye(classes + -classes % together, classes, dtype=np.float32).reshape(-1, together, classes)
+    summed = staged(_squared_gradients, [[layer] for layer in layers])
     squares = np.zeros(len(x))
-    for rows in batches(len(x)):
-        values = [tf.constant(x[rows])]
-        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
-            tape.watch(values[0])
-            for layer in layers:
-                values.append(tf.identity(layer(values[-1])))
-            outputs = tf.unstack(values.pop(), axis=1)
-        for output in outputs:
-            for gradient in map(flat, tape.gradient(output, values)):
-                squares[rows] += np.einsum("ij,ij->i", gradient, gradient) / gradient.shape[1] / len(outputs)
-    return float(np.mean([squares[start : start + 16].mean() for start in range(0, len(x), 16)]) / len(layers))
+    for start, chosen in itertools.product(range(0, len(x), 48), selectors):
+        squares[start : start + 48] += summed(tf.constant(x[start : start + 48]), tf.constant(chosen.T)).numpy()
+    return float(
+        np.mean([squares[start : start + 16].mean() for start in range(0, len(x), 16)]) / len(layers) / classes
+    )
+
+
+def _squared_gradients(layers: Sequence[Layer], x: Tensor, selectors: Tensor) -> Tensor:
+    """For each example: the mean square of a selected logit's gradient at a layer's input, summed over both."""
+    values = [x]
+    with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+        tape.watch(x)
+        for layer in layers:
+            values.append(tf.identity(layer(values[-1])))
+    outputs = values.pop()
+    squares = []
+    for selector in tf.unstack(selectors, axis=1):
+        gradients = tape.gradient(outputs, values, tf.zeros_like(outputs) + selector)
+        squares += [tf.reduce_mean(tf.square(tf.reshape(g, [tf.shape(x)[0], -1])), 1) for g in gradients]
+    return tf.add_n(squares)

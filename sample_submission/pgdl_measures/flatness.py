@@ -105,15 +105,15 @@ def _bounded_steps(model: Model, step_for: Callable[[Tensor, Tensor], Tensor]) -
     layers, variables = layers_of(model), model.trainable_weights
 
     @tf.function(autograph=False)
-    def step(x: Tensor, y: Tensor, centres: Sequence[Tensor], bounds: Sequence[Tensor]) -> None:
-        with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(y, apply(layers, x)))
-        for variable, gradient, centre, bound in zip(variables, tape.gradient(loss, variables), centres, bounds):
-            variable.assign(tf.clip_by_value(variable + step_for(gradient, bound), centre - bound, centre + bound))
+    def steps(xs: Tensor, ys: Tensor, centres: Sequence[Tensor], bounds: Sequence[Tensor]) -> None:
+        def step(index: Tensor) -> "list[Tensor]":
+            with tf.GradientTape() as tape:
+                loss = tf.nn.sparse_softmax_cross_entropy_with_logits(ys[index], apply(layers, xs[index]))
+                loss = tf.reduce_mean(loss)
+            for variable, gradient, centre, bound in zip(variables, tape.gradient(loss, variables), centres, bounds):
+                variable.assign(tf.clip_by_value(variable + step_for(gradient, bound), centre - bound, centre + bound))
+            return [index + 1]
 
-    def steps(xs: "np.ndarray", ys: "np.ndarray", *limits: "Sequence[np.ndarray]") -> None:
-        centres, bounds = ([tf.constant(array) for array in arrays] for arrays in limits)
-        for x, y in zip(xs, ys):
-            step(x, y, centres, bounds)
+        tf.while_loop(lambda index: index < xs.shape[0], step, [0], parallel_iterations=1)
 
-    return steps
+    return lambda *arrays: steps(*tf.nest.map_structure(tf.constant, arrays))

@@ -11,8 +11,9 @@ from typing import Any, Callable, NamedTuple, Sequence
 import numpy as np
 import tensorflow as tf
 
-from . import Layer, Tensor
+from . import Layer, Tensor, winograd
 
+ALIGNMENT = 32  # values; TensorFlow copies a slice that starts elsewhere
 IDENTITIES = {"Dropout", "GaussianDropout", "GaussianNoise", "AlphaDropout", "InputLayer"}
 
 
@@ -41,15 +42,8 @@ def scale_and_shift(batch_norm: Layer) -> "tuple[np.ndarray, np.ndarray]":
     return scale, (batch_norm.beta.numpy() if batch_norm.center else 0) - batch_norm.moving_mean.numpy() * scale
 
 
-def fused(layers: Sequence[Layer]) -> "Callable[[Tensor], Tensor] | None":
-    """None if some layer is not an ordinary one."""
-    steps = translate(layers)
-    return None if steps is None else bind(steps)
-
-
-def fingerprint(layers: Sequence[Layer]) -> object:
-    """Equal for two lists of layers only if they compute the same function."""
-    steps = translate(layers)
+def fingerprint(steps: "Sequence[Step] | None") -> object:
+    """Equal for two translations only if they compute the same function."""
     if steps is None:
         return object()
     return _structure(steps), [hashlib.sha256(w.tobytes()).digest() for step in steps for w in step.weights]
@@ -61,24 +55,68 @@ def _structure(steps: Sequence[Step]) -> "tuple[Any, ...]":
 
 def bind(steps: Sequence[Step], dtype: Any = tf.float32) -> Callable[[Tensor], Tensor]:
     """The steps as one function from float32 to float32, which computes in `dtype`."""
-    structure = _structure(steps)
-    weights = [tf.cast(tf.constant(weight, tf.float32), dtype) for step in steps for weight in step.weights]
-    return lambda x: _traced(structure, tuple(x.shape[1:]), dtype)(x, *weights)
+    return bind_stages(_only_stage, [steps], dtype)
+
+
+def _only_stage(stages: "Sequence[Callable[[Tensor], Tensor]]", x: Tensor) -> Tensor:
+    return stages[0](x)
+
+
+def bind_stages(
+    body: Callable[..., Tensor], stages: "Sequence[Sequence[Step]]", dtype: Any = tf.float32
+) -> Callable[..., Tensor]:
+    """`body(functions, *tensors)` as a function of the tensors. It gets a function for each stage."""
+    structures = tuple(map(_structure, stages))
+    # Each argument of a traced function costs time in every call, so the weights travel as one.
+    pieces = [np.pad(w.ravel(), (0, -w.size % ALIGNMENT)) for steps in stages for s in steps for w in s.weights]
+    packed = tf.cast(tf.constant(np.concatenate([np.zeros(0, np.float32), *pieces]), tf.float32), dtype)
+    return lambda *tensors: _traced(body, structures, tuple((None, *t.shape[1:]) for t in tensors), dtype)(
+        packed, *tensors
+    )
 
 
 @functools.lru_cache(maxsize=256)
-def _traced(structure: "tuple[Any, ...]", shape: "tuple[int, ...]", dtype: Any) -> Any:
-    def run(x: Tensor, *weights: Tensor) -> Tensor:
-        x, remaining = tf.cast(x, dtype), iter(weights)
-        for operation, settings, shapes in structure:
-            x = operation(x, *[next(remaining) for _ in shapes], *settings)
-        return tf.cast(x, tf.float32)
+def _traced(body: Callable[..., Tensor], structures: "tuple[Any, ...]", shapes: "tuple[Any, ...]", dtype: Any) -> Any:
+    def run(packed: Tensor, *tensors: Tensor) -> Tensor:
+        start = 0
 
-    specs = [tf.TensorSpec(weight, dtype) for _, _, shapes in structure for weight in shapes]
-    return tf.function(run, autograph=False).get_concrete_function(tf.TensorSpec((None, *shape)), *specs)
+        def next_weight(shape: "tuple[int, ...]") -> Tensor:
+            nonlocal start
+            size = int(np.prod(shape))
+            weight = tf.stop_gradient(tf.reshape(tf.slice(packed, [start], [size]), shape))
+            start += size + -size % ALIGNMENT
+            return weight
+
+        stages = [
+            [Step(operation, settings, tuple(map(next_weight, weights))) for operation, settings, weights in structure]
+            for structure in structures
+        ]
+        return body([functools.partial(_take_steps, steps, dtype) for steps in stages], *tensors)
+
+    specs = [tf.TensorSpec([None], dtype), *map(tf.TensorSpec, shapes)]
+    return tf.function(run, autograph=False).get_concrete_function(*specs)
+
+
+def _take_steps(steps: Sequence[Step], dtype: Any, x: Tensor) -> Tensor:
+    x = tf.cast(x, dtype)
+    for operation, settings, weights in steps:
+        x = operation(x, *weights, *settings)
+    return tf.cast(x, tf.float32)
+
+
+def with_winograd(steps: Sequence[Step]) -> "list[Step]":
+    """Not for gradients: its rounding would break the ties that max pooling has on plain backgrounds."""
+    faster = on_modern_cpu()
+    return [s._replace(operation=_winograd_convolve) if faster and s.operation is convolve else s for s in steps]
+
+
+@functools.lru_cache(maxsize=None)
+def on_modern_cpu() -> bool:
+    return tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 16) and not tf.config.list_physical_devices("GPU")
 
 
 def translate(layers: Sequence[Layer]) -> "list[Step] | None":
+    """None if some layer is not an ordinary one."""
     steps: "list[Step]" = []
     for layer in layers:
         translated = _steps_for(layer)
@@ -138,6 +176,12 @@ def _kernel_and_bias(layer: Layer) -> "tuple[np.ndarray, np.ndarray]":
 
 def convolve(x: Tensor, kernel: Tensor, bias: Tensor, strides: "tuple[int, int]", padding: str) -> Tensor:
     return tf.nn.bias_add(tf.nn.conv2d(x, kernel, list(strides), padding), bias)
+
+
+def _winograd_convolve(x: Tensor, kernel: Tensor, bias: Tensor, strides: "tuple[int, int]", padding: str) -> Tensor:
+    if winograd.gains(x, kernel, strides, padding):
+        return tf.nn.bias_add(winograd.conv2d(x, kernel), bias)
+    return convolve(x, kernel, bias, strides, padding)
 
 
 def _dense(x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:

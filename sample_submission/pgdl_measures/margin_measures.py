@@ -5,7 +5,17 @@ from scipy.optimize import linear_sum_assignment
 
 from . import Dataset, Model, Unsuitable
 from .examples import class_members, first, once_per_task, sample
-from .network import first_strided, flat, frozen, in_batches, layers_of, logits, margins_and_slopes, steps_of
+from .network import (
+    differentiable,
+    first_strided,
+    flat,
+    frozen,
+    in_batches,
+    layers_of,
+    logits,
+    margins_and_slopes,
+    steps_of,
+)
 
 SHALLOW = (2, 3, 4, 5)
 DEEP = (8, 9, 6, 7, 5, 4, 3, 2)
@@ -42,7 +52,7 @@ def _class_statistics(
     """Each class's margins, their slopes, and the distance between two halves of its features."""
     layers = layers_of(model)
     index = first_strided(layers, DEEP if deep else SHALLOW)
-    head, tail = frozen(layers[:index]), frozen(layers[index:])
+    head, tail = differentiable(layers[:index]), differentiable(layers[index:])
     examples = sample(dataset, 200 * logits(model, first(dataset, 1).x).shape[1], seed)
     classes = []
     for x, y in map(examples.take, class_members(examples.y)):
@@ -62,7 +72,7 @@ def margin_distribution(model: Model, dataset: Dataset, *, examples: int = 500, 
     x, y = sample(dataset, examples, seed)
     logs = []
     for index in sorted({len(layers) * quarter // 4 for quarter in range(4)}):
-        h, tail = in_batches(frozen(layers[:index]), x), frozen(layers[index:])
+        h, tail = in_batches(differentiable(layers[:index]), x), differentiable(layers[index:])
         margin, slope = in_batches(lambda h, y, tail=tail: margins_and_slopes(tail, h, y), h, y).T
         if not np.any(margin > 0):
             raise Unsuitable("margin_distribution needs a model that classifies some examples correctly")

@@ -1,13 +1,14 @@
 """Runs a model, or a slice of its layers, in inference mode."""
 
 import contextlib
+import functools
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from . import Layer, Model, Tensor, Unsuitable
-from .fusion import fused, keras_kind
+from .fusion import Step, bind, bind_stages, keras_kind, translate, with_winograd
 
 BATCH_SIZE = 128
 
@@ -60,9 +61,27 @@ def apply(layers: Sequence[Layer], x: Tensor) -> Tensor:
 
 
 def frozen(layers: Sequence[Layer]) -> Callable[[Tensor], Tensor]:
-    """A fast function of a batch. Make another after changing weights. Gradients reach its input."""
-    fast = fused(layers)
-    return lambda x: (fast or (lambda x: apply(layers, x)))(tf.convert_to_tensor(x, tf.float32))
+    """A fast function of a batch. Make another after changing weights."""
+    steps = translate(layers)
+    return runner(layers, steps and with_winograd(steps))
+
+
+def differentiable(layers: Sequence[Layer]) -> Callable[[Tensor], Tensor]:
+    """Like `frozen`, for gradients with respect to the input."""
+    return runner(layers, translate(layers))
+
+
+def staged(body: Callable[..., Tensor], groups: "Sequence[Sequence[Layer]]") -> Callable[..., Tensor]:
+    """`body(functions, *tensors)` as a fast function of float32 tensors. It gets a function for each group."""
+    stages = [steps for steps in map(translate, groups) if steps is not None]
+    if len(stages) == len(groups):
+        return bind_stages(body, stages)
+    return functools.partial(body, [functools.partial(apply, layers) for layers in groups])
+
+
+def runner(layers: Sequence[Layer], steps: "Sequence[Step] | None") -> Callable[[Tensor], Tensor]:
+    function = functools.partial(apply, layers) if steps is None else bind(steps)
+    return lambda x: function(tf.convert_to_tensor(x, tf.float32))
 
 
 def batches(count: int) -> "list[slice]":

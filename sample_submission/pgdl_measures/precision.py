@@ -9,14 +9,13 @@ from typing import Callable, Iterable, NamedTuple, Sequence
 import numpy as np
 import tensorflow as tf
 
-from . import Layer, Tensor
-from .fusion import bind, convolve, translate
+from . import Tensor
+from .fusion import Step, bind, convolve, on_modern_cpu
 from .network import BATCH_SIZE
 
 WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
 AUDITED = 128
 LEAST_EXAMPLES = 16 * AUDITED
-CLOSE = 0.015  # of the logits' range: about twice bfloat16's median error on trained models
 TOLERANCE = 0.001
 
 
@@ -33,36 +32,44 @@ def audit_rows(count: int) -> slice:
 def has_bfloat16() -> bool:
     cpuinfo = Path("/proc/cpuinfo")
     return (
-        tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 16)
+        on_modern_cpu()
         and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-        and not tf.config.list_physical_devices("GPU")
         and cpuinfo.exists()
         and re.search(r"\b(avx512|amx)_bf16\b", cpuinfo.read_text()) is not None
     )
 
 
-def rough_pass(layers: Sequence[Layer], count: int) -> "Callable[[Iterable[Tensor]], Outputs] | None":
+def is_wide(steps: "Sequence[Step] | None") -> bool:
+    return any(step.operation is convolve and step.weights[0][0, 0].size >= WIDE for step in steps or [])
+
+
+def rough_pass(
+    steps: "Sequence[Step] | None", exact: Callable[[Tensor], Tensor], count: int
+) -> "Callable[[Iterable[Tensor]], Outputs] | None":
     """A function of batches that hold `count` examples, or None where bfloat16 would gain nothing."""
-    steps = translate(layers) if count >= LEAST_EXAMPLES and has_bfloat16() else None
-    if not steps or not any(s.operation is convolve and s.weights[0][0, 0].size >= WIDE for s in steps):
+    if not (steps and is_wide(steps) and count >= LEAST_EXAMPLES and has_bfloat16()):
         return None
-    return functools.partial(_with_close_calls_redone, bind(steps, tf.bfloat16), bind(steps), count)
+    return functools.partial(_with_close_calls_redone, bind(steps, tf.bfloat16), exact, count)
 
 
 def _with_close_calls_redone(
     rough: Callable[[Tensor], Tensor], exact: Callable[[Tensor], Tensor], count: int, batches: Iterable[Tensor]
 ) -> Outputs:
+    """A call is close if the worst error between any two logits of the first examples could overturn it."""
     close, audit = np.zeros((2, count), bool)
     audit[audit_rows(count)] = True
-    outputs, waiting, redone, rows = [], [], [], slice(0, 0)
+    outputs, waiting, redone, rows, worst = [], [], [], slice(0, 0), 0.0
     for batch in batches:
         rows = slice(rows.stop, rows.stop + len(batch))
         outputs.append(rough(batch).numpy())
+        if rows.start < AUDITED:
+            errors = (outputs[-1] - exact(batch).numpy())[: AUDITED - rows.start]
+            worst = np.ptp(errors, axis=1).max(initial=worst)
         rising = np.sort(outputs[-1])
-        close[rows] = ~(rising[:, -1] - rising[:, -2] > CLOSE * (rising[:, -1] - rising[:, 0]))
+        close[rows] = ~(rising[:, -1] - rising[:, -2] > worst)
         waiting.append(np.asarray(batch)[close[rows] | audit[rows]])
         if sum(map(len, waiting)) >= (1 if rows.stop == count else BATCH_SIZE):
-            redone.append(exact(tf.constant(np.concatenate(waiting))).numpy())
+            redone.append(exact(np.concatenate(waiting)).numpy())
             waiting = []
     logits = np.concatenate(outputs)
     checked = logits.copy()

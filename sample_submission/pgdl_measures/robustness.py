@@ -1,6 +1,7 @@
 """Robustness to augmentations (Aithal, Kashyap and Subramanyam, arXiv 2101.06459)."""
 
-from typing import Any, Iterable, Sequence
+import itertools
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -8,10 +9,10 @@ import tensorflow as tf
 from . import Dataset, Model, Tensor, augment
 from .augment import BLOCK, Augmentation, Composition, compose
 from .examples import first, once_per_task, require_images
-from .fusion import fingerprint
-from .network import BATCH_SIZE, frozen, steps_of
+from .fusion import fingerprint, translate, with_winograd
+from .network import BATCH_SIZE, runner, steps_of
 from .pixels import UNIT, PixelRange, pixel_range
-from .precision import Outputs, audit_rows, passes_audit, rough_pass
+from .precision import Outputs, audit_rows, is_wide, passes_audit, rough_pass
 
 Penalties = Sequence["tuple[Augmentation, float]"]
 
@@ -75,17 +76,20 @@ def robustness(
     *,
     examples: int = EXAMPLES,
     pixels: "PixelRange | None" = None,
-    batch_size: int = BATCH_SIZE,
+    batch_size: "int | None" = None,
     seed: int = 0,
 ) -> float:
     """Minus the total that the model pays on the first `examples` images. `batch_size` affects only speed."""
     require_images(dataset, "robustness to augmentations")
     pixels = pixels or pixel_range(dataset, examples)
-    images = _augmented_images(dataset, examples, pixels, batch_size, seed)
-    layers, kept = steps_of(model), images.outputs_of(model)
+    images = _augmented_images(dataset, examples, pixels, seed)
+    layers = steps_of(model)
+    steps = translate(layers)
+    predict, kept = runner(layers, steps and with_winograd(steps)), images.outputs_of(fingerprint(steps))
+    # Small batches keep a narrow network in the cache; a wide one must repack its kernels for each batch.
+    batch_size = batch_size or (BATCH_SIZE if is_wide(steps) else BLOCK)
     table = [(compose(augmentation), float(penalty)) for augmentation, penalty in penalties]
     prices = np.array([penalty for _, penalty in table])
-    predict = frozen(layers)
 
     def paid(changes: "np.ndarray", shifts: "np.ndarray") -> "np.ndarray":
         return np.asarray(prices @ changes + shifts.sum(0))
@@ -94,12 +98,12 @@ def robustness(
         logits = np.concatenate([predict(batch) for batch in batches])
         return Outputs(logits, logits[audit_rows(len(logits))])
 
-    for run in filter(None, [rough_pass(layers, images.count), plain_pass]):
+    for run in filter(None, [rough_pass(steps, predict, images.count), plain_pass]):
         passes = []
         for augmentation in map(images.simplified, [compose(), *(a for a, _ in table)]):
             key = augmentation, run is plain_pass
             if key not in kept:
-                kept[key] = run(images.batches(augmentation, model))
+                kept[key] = run(_joined(images.blocks(augmentation, model), batch_size))
             passes.append(kept[key])
         (changes, shifts), audited = (disagreement(np.array(logits)) for logits in zip(*passes))
         if passes_audit(paid(changes, shifts), paid(*audited)):
@@ -114,6 +118,13 @@ def robustness(
     return value
 
 
+def _joined(blocks: Iterable[Tensor], batch_size: int) -> Iterator[Tensor]:
+    remaining = iter(blocks)
+    for block in remaining:
+        others = list(itertools.islice(remaining, (batch_size - 1) // BLOCK))
+        yield tf.concat([block, *others], 0) if others else block
+
+
 def disagreement(logits: "np.ndarray") -> "tuple[np.ndarray, np.ndarray]":
     """For each image and each pass after the first: whether the class changes and, if not, its probability's shift."""
     classes = logits.argmax(-1)
@@ -125,48 +136,48 @@ def disagreement(logits: "np.ndarray") -> "tuple[np.ndarray, np.ndarray]":
 class AugmentedImages:
     """A task's images under any augmentation. Those that need no model are made once, if they fit in memory."""
 
-    def __init__(self, dataset: Dataset, count: int, pixels: PixelRange, batch_size: int, seed: int) -> None:
-        self._pixels, self._batch_size, self._seed = pixels, batch_size, seed
+    def __init__(self, dataset: Dataset, count: int, pixels: PixelRange, seed: int) -> None:
+        self._pixels, self._seed = pixels, seed
         self._shape = first(dataset, 1).x.shape[1:]
         self._kept: "dict[Composition, list[Tensor]]" = {}
         self._outputs: "tuple[object, dict[object, Outputs]]" = (None, {})
-        shape = (None, *self._shape)  # the 2020 ingestion gives no static shapes
-        self._blocks = dataset.take(count).batch(BLOCK).map(_untranslated(lambda x, _: tf.ensure_shape(x, shape)))
-        self.count = sum(x.shape[0] for x in self._blocks)
-        self._room = KEPT_BYTES // (4 * self.count * int(np.prod(self._shape))) - 1
-        if self._room >= 0:
-            self._blocks = self._blocks.cache()
+        self._stream = dataset.take(count).batch(BLOCK)
+        fitting = KEPT_BYTES // (4 * int(np.prod(self._shape)))
+        self.count = 0
+        originals: "list[Tensor]" = []
+        for x, _ in self._stream:
+            self.count += len(x)
+            originals = [*originals, x] if self.count <= fitting else []
+        self._room = fitting // self.count
+        if originals:
+            self._kept[compose()] = originals
 
     def simplified(self, augmentation: Composition) -> Composition:
         """Without the steps that cannot change these images, so that equal passes are made once."""
         grey = self._shape[-1] < 3
         return compose(*(step for step in augmentation.steps if not (grey and step is augment.saturation)))
 
-    def outputs_of(self, model: Model) -> "dict[object, Outputs]":
+    def outputs_of(self, identity: object) -> "dict[object, Outputs]":
         """A place for the latest model's outputs, so that several tables on one model share their passes."""
-        identity = fingerprint(steps_of(model))
         if identity != self._outputs[0]:
             self._outputs = identity, {}
         return self._outputs[1]
 
-    def batches(self, augmentation: Composition, model: Model) -> Iterable[Tensor]:
+    def blocks(self, augmentation: Composition, model: Model) -> Iterable[Tensor]:
         if augmentation in self._kept:
             return self._kept[augmentation]
-        draws = tf.data.Dataset.from_tensor_slices(augmentation.draws(self.count, self._seed)).batch(BLOCK)
-        layers = steps_of(model) if self._pixels == UNIT else [self._pixels.from_unit, *steps_of(model)]
-
-        def augmented(images: Tensor, draws: Tensor) -> Tensor:
-            unit = augmentation(self._pixels.to_unit(images), draws[: tf.shape(images)[0]], layers)
-            return self._pixels.from_unit(unit) if augmentation.steps else images
-
-        blocks = tf.data.Dataset.zip((self._blocks, draws))
-        if augmentation.needs_model:
-            return (augmented(*block) for block in blocks)
-        pipeline: Iterable[Tensor] = blocks.map(_untranslated(augmented)).unbatch().batch(self._batch_size)
-        if len(self._kept) < self._room:
-            pipeline = self._kept[augmentation] = list(pipeline)
-        return pipeline
+        originals = self._kept.get(compose()) or (x for x, _ in self._stream)
+        if not augmentation.steps:
+            return originals
+        draws, pixels = augmentation.draws(self.count, self._seed), self._pixels
+        layers = steps_of(model) if pixels == UNIT else [pixels.from_unit, *steps_of(model)]
+        blocks: Iterable[Tensor] = (
+            pixels.from_unit(augmentation(pixels.to_unit(x), tf.constant(draws[start : start + BLOCK]), layers))
+            for start, x in zip(range(0, self.count, BLOCK), originals)
+        )
+        if not augmentation.needs_model and len(self._kept) < self._room:
+            blocks = self._kept[augmentation] = list(blocks)
+        return blocks
 
 
 _augmented_images = once_per_task(AugmentedImages)
-_untranslated = tf.autograph.experimental.do_not_convert

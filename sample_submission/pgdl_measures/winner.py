@@ -8,6 +8,7 @@ from .augment import on_colours
 from .examples import Examples, at, class_members, first, mix, once_per_task, require_images, shuffled
 from .network import (
     batches,
+    differentiable,
     first_strided,
     flat,
     frozen,
@@ -96,7 +97,7 @@ def augment_margin(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
 
 
 def _normalised_margin(model: Model, examples: Examples) -> float:
-    head, tail = map(frozen, split_after_first_kernel(layers_of(model)))
+    head, tail = map(differentiable, split_after_first_kernel(layers_of(model)))
     distances, total, total_of_squares = [], 0.0, 0.0
     for x, y in map(examples.take, batches(len(examples.y))):
         h = head(x)

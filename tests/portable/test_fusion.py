@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 from networks import images, keras, randomised
 
-from pgdl_measures.fusion import fused
+from pgdl_measures import winograd
+from pgdl_measures.fusion import bind, translate
 from pgdl_measures.network import logits
 
 layers = keras.layers
@@ -30,7 +31,7 @@ def test_random_networks(seed):
     ending = layers.Flatten() if seed % 2 else layers.GlobalAveragePooling2D()
     model = randomised([*(random_layer(random) for _ in range(4)), ending, layers.Dense(3)], (33, 40, 2))
     x = images(5, (33, 40, 2))[0]
-    np.testing.assert_allclose(fused(model.layers)(tf.constant(x)), model(x), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(bind(translate(model.layers))(tf.constant(x)), model(x), rtol=1e-3, atol=1e-3)
 
 
 class Doubling(layers.Conv2D):
@@ -44,5 +45,19 @@ class Doubling(layers.Conv2D):
 )
 def test_unusual_layers_run_as_they_are(unusual):
     model, x = randomised([unusual(), layers.Flatten(), layers.Dense(3)], (8, 8, 3)), images(5)[0]
-    assert fused(model.layers) is None
+    assert translate(model.layers) is None
     np.testing.assert_allclose(logits(model, x), model(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (7, 10), (1, 5), (16, 8)])
+def test_winograd_against_the_direct_convolution(shape):
+    random = np.random.RandomState(0)
+    x, kernel = (tf.constant(random.randn(*size), tf.float32) for size in [(3, *shape, 5), (3, 3, 5, 2)])
+    np.testing.assert_allclose(winograd.conv2d(x, kernel), tf.nn.conv2d(x, kernel, 1, "SAME"), atol=2e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"strides": 2}, {"padding": "valid"}, {"kernel_size": (3, 1)}])
+def test_wide_layers(options):
+    wide = layers.Conv2D(**{"filters": 256, "kernel_size": 3, "padding": "same", **options})
+    model, x = randomised([wide, layers.Flatten()], (8, 8, 128)), images(2, (8, 8, 128))[0]
+    np.testing.assert_allclose(logits(model, x), model(x), atol=2e-3)

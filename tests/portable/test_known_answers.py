@@ -56,6 +56,13 @@ def test_jacobian_norm():
     assert baselines.jacobian_norm(model, points([[1]], [[2]])) == pytest.approx((20 + 5) / 2)
 
 
+@pytest.mark.parametrize("classes", [10, 23])
+def test_jacobian_norm_of_many_classes(classes):
+    kernel = np.random.RandomState(0).randn(2, classes)
+    value = baselines.jacobian_norm(chain((2,), dense(kernel)), points([[1, 0]], [[0, 1]]))
+    assert value == pytest.approx(np.mean(kernel**2))
+
+
 def test_norms():
     model = chain((2,), dense([[3, 0], [0, 4]]), dense([[2, 0], [0, 1.5]]))  # every margin is 6
     data = points([[1, 0]], [[0, 1]])

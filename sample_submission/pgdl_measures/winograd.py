@@ -1,0 +1,55 @@
+"""Winograd's F(4x4, 3x3) convolution (Lavin and Gray, arXiv 1509.09308): 36 products for a tile, in place of 144."""
+
+import numpy as np
+import tensorflow as tf
+
+from . import Tensor
+
+WIDE = 128 * 256  # inputs times outputs; below it, the transforms cost what the products save
+TILE, PATCH = 4, 6
+
+# Polynomials are multiplied by their values at 0, 1, -1, 2, -2 and infinity.
+_POINTS = np.array([0.0, 1, -1, 2, -2])
+
+
+def _evaluation(terms: int) -> "np.ndarray":
+    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+
+_KERNEL, _INPUT, _OUTPUT = (
+    np.kron(matrix, matrix).astype(np.float32)
+    for matrix in (_evaluation(3), np.linalg.inv(_evaluation(PATCH)).T, _evaluation(TILE).T)
+)
+
+
+def gains(x: Tensor, kernel: Tensor, strides: "tuple[int, int]", padding: str) -> bool:
+    """Whether it applies, and at least halves the products."""
+    _, height, width, _ = x.shape
+    *window, inputs, outputs = kernel.shape
+    applies = window == [3, 3] and strides == (1, 1) and padding == "SAME"
+    return bool(applies and inputs * outputs >= WIDE and 8 * _tiles(height) * _tiles(width) <= height * width)
+
+
+def conv2d(x: Tensor, kernel: Tensor) -> Tensor:
+    """With strides of 1 and SAME padding."""
+    _, height, width, inputs = x.shape
+    down, across, outputs = _tiles(height), _tiles(width), kernel.shape[-1]
+    padded = tf.pad(x, [(0, 0), (1, TILE * down + 1 - height), (1, TILE * across + 1 - width), (0, 0)])
+    _, padded_height, padded_width, _ = padded.shape
+    rows, columns = (np.arange(PATCH)[:, None] + TILE * np.arange(tiles) for tiles in (down, across))
+    within_image = (rows[:, None, :, None] * padded_width + columns[None, :, None, :]).reshape(PATCH**2, 1, -1)
+    image_starts = tf.range(tf.shape(x)[0])[:, None] * (padded_height * padded_width)
+    patches = tf.gather(tf.reshape(padded, (-1, inputs)), image_starts + within_image)
+    products = tf.matmul(_transformed(_INPUT, patches, inputs), _transformed(_KERNEL, kernel, outputs))
+    tiles = tf.reshape(_transformed(_OUTPUT, products, outputs), (TILE, TILE, -1, across, outputs))
+    whole = tf.reshape(tf.transpose(tiles, (2, 0, 3, 1, 4)), (-1, TILE * down, TILE * across, outputs))
+    return whole[:, :height, :width]
+
+
+def _tiles(side: int) -> int:
+    return -(-side // TILE)
+
+
+def _transformed(matrix: "np.ndarray", values: Tensor, channels: int) -> Tensor:
+    """Combines the positions of a patch, which `values` holds first."""
+    return tf.reshape(tf.matmul(matrix, tf.reshape(values, (matrix.shape[1], -1))), (len(matrix), -1, channels))

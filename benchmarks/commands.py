@@ -1,43 +1,66 @@
-"""Times each command and interface on the sample data: python -m benchmarks.commands [ROW ...]"""
+"""Times each command and interface: on the sample data, or with --scale on a multiple of its first task."""
 
+import argparse
 import shlex
 import string
 import sys
 import tempfile
+from pathlib import Path
 
 from pgdl.locations import KIT, SAMPLE_DATA
+from pgdl_ingestion.tasks import find_tasks
 
+from .inputs import enlarge, write_reference, write_sweep, write_zoo_order
 from .timing import PGDL, race
 
 # In order, since some use what earlier ones wrote to $work.
 ROWS = {
-    "make run": "make -C $kit run OUT=$work/run",
-    "make run, again": "make -C $kit run OUT=$work/run",
+    "make-run": "make -C $kit run DATA=$data OUT=$work/run",
+    "rerun": "make -C $kit run DATA=$data OUT=$work/run",
     "score": "$pgdl score $data $work/run",
-    "--help": "$pgdl --help",
+    "score-csv": "$pgdl score $work/sweep.csv --out $work/sweep",
+    "help": "$pgdl --help",
     "measures": "$pgdl measures",
+    "init": "$pgdl init $work/mine",
     "pack": "$pgdl pack --out $work/sample.zip",
-    "check": "$pgdl check $work/sample.zip",
-    "bundle": "$pgdl bundle --out $work/bundle.zip",
-    "validate": "$pgdl validate",
+    "check": "$pgdl check $work/sample.zip --data $data",
+    "bundle": "$pgdl bundle --data $data --out $work/bundle.zip",
+    "validate": "$pgdl validate $data",
     "augmentations": "$pgdl augmentations --out $work/figure.png",
-    "augmentations_1": "$pgdl run augmentations_1 --out $work/one",
-    "all three": "$pgdl compare augmentations_1 augmentations_2 augmentations_3 --out $work/three",
-    "compare finished runs": "$pgdl compare $work/run $work/one --out $work/finished",
-    "tune": "$pgdl tune --out $work/tune",
-    "API": "$python -c 'import pgdl; pgdl.score(pgdl.run(\"augmentations\"))'",
+    "run-gap_estimate": "$pgdl run gap_estimate --data $data --out $work/estimate",
+    "compare-finished": "$pgdl compare $work/run $work/estimate --data $data --out $work/finished",
+    "run-augmentations_1": "$pgdl run augmentations_1 --data $data --out $work/one",
+    "compare-three": "$pgdl compare augmentations_1 augmentations_2 augmentations_3 --data $data --out $work/three",
+    "tune": "$pgdl tune --data $data --out $work/tune",
+    "zoo": "$pgdl zoo $work/zoo.toml --images $work/zoo.npz --out $work/zoo",
+    "pgdl.run": "$python -c 'import pgdl, sys; _, m, d = sys.argv; pgdl.score(pgdl.run(m, d), d)' augmentations $data",
+    "pgdl.measure": "$python -c 'import pgdl, sys; _, m, name, d = sys.argv; task = pgdl.load_task(name, d);"
+    " pgdl.measure(m, task.load_model(0), task.dataset)' augmentations cifar10_vgg $data",
     "ingestion.py": "$python $kit/ingestion_program/ingestion.py $data $work/ingested . $kit/sample_submission",
 }
 
 
-def main(chosen: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as work:
-        paths = {"python": sys.executable, "kit": KIT, "data": SAMPLE_DATA, "work": work}
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--scale", nargs=2, type=int, metavar=("MODELS", "IMAGES"), help="times as many of each")
+    options = parser.parse_args()
+    models, images = options.scale or (1, 1)
+    sizes = [2, 2, 2, 2, 2 * models]
+    with tempfile.TemporaryDirectory() as temporary:
+        work, data = Path(temporary), SAMPLE_DATA
+        if options.scale:
+            (task,), data = find_tasks(SAMPLE_DATA / "input_data/cifar10_vgg"), work / "data"
+            enlarge(task, 800, data / "input_data" / task.name, 32 * models, images)
+            write_reference(sizes, data / "reference_data" / task.name)
+        write_sweep(sizes, work / "sweep.csv")
+        write_zoo_order(8 * models, min(150 * images, 1500), work)
+        paths = {"python": sys.executable, "kit": KIT, "data": data, "work": work}
         words = {name: shlex.quote(str(path)) for name, path in paths.items()} | {"pgdl": shlex.join(PGDL)}
-        for title in chosen or ROWS:
+        for title in options.rows:
             command = shlex.split(string.Template(ROWS[title]).substitute(words))
             race(title, lambda _, command=command: command, None, 1)  # type: ignore[misc]
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -7,9 +7,9 @@ each measure, named as ours is. They run on the Python of `make env-2020`.
 import argparse
 import itertools
 import json
+import math
 import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from pgdl.locations import KIT, SAMPLE_DATA
 from pgdl_ingestion.tasks import Task, find_tasks
 
+from .inputs import write_reference
 from .timing import PGDL, Command, race
 
 
@@ -28,8 +29,9 @@ def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as data:
         linked = Path(data, task.name)
         linked.mkdir()
-        for name in ["dataset_1", *task.models[:: options.every]]:
-            (linked / name).symlink_to(task.folder / name)
+        (linked / "dataset_1").symlink_to(task.folder / "dataset_1")
+        for number, model in enumerate(task.models[:: options.every] * options.repeat):
+            (linked / f"model_{number}").symlink_to(task.folder / model)
         race(
             f"{measure} on {task.name}",
             lambda out: [*PGDL, "run", measure, "--data", data, "--out", out, "--time-limit", "none"],
@@ -38,29 +40,18 @@ def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
         )
 
 
-def race_scorer(sizes: Sequence[int], with_peer: bool, options: argparse.Namespace) -> None:
-    random = np.random.default_rng(0)
-    points = list(itertools.product(*map(range, sizes)))
-    reference = {
-        str(model): {
-            "hparams": {
-                f"h{i}": {"possible_values": list(range(sizes[i])), "current_value": v} for i, v in enumerate(point)
-            },
-            "metrics": {"train_acc": 1.0, "test_acc": random.random()},
-        }
-        for model, point in enumerate(points)
-    }
+def race_scorer(sizes: list[int], with_peer: bool, options: argparse.Namespace) -> None:
+    values = np.random.default_rng(1).random(math.prod(sizes))
     with tempfile.TemporaryDirectory() as folder:
         references, predictions = Path(folder, "ref"), Path(folder)
-        (references / "task").mkdir(parents=True)
-        (references / "task/model_configs.json").write_text(json.dumps(reference))
-        (predictions / "task.predict").write_text(json.dumps({f"model_{m}": random.random() for m in reference}))
+        write_reference(sizes, references / "task")
+        (predictions / "task.predict").write_text(json.dumps({f"model_{m}": v for m, v in enumerate(values)}))
 
         def scorer(python: object, kit: Path) -> Command:
             return lambda out: [python, kit / "scoring_program/score.py", references, predictions, out]
 
         peer = scorer(options.python, options.peer) if options.peer and with_peer else None
-        race(f"scoring {len(points):,} models", scorer(sys.executable, KIT), peer, options.rounds)
+        race(f"scoring {len(values):,} models", scorer(sys.executable, KIT), peer, options.rounds)
 
 
 def main() -> None:
@@ -70,6 +61,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=SAMPLE_DATA)
     parser.add_argument("--measures", nargs="*", default=["augmentations_3"])
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth model")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="use each model N times")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
     parser.add_argument("--scoring", action="store_true", help="time the scorers too")
     options = parser.parse_args()

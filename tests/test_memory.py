@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.scale import enlarge
+from benchmarks.inputs import enlarge
 from pgdl_ingestion.tasks import find_tasks
 from support import read, submission, succeeds
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from pgdl.locations import KIT, SAMPLE_DATA
+from pgdl.workers import default_jobs
 from pgdl_ingestion.tasks import Task, find_tasks
 
 from .inputs import write_reference
@@ -65,6 +66,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
     parser.add_argument("--scoring", action="store_true", help="time the scorers too")
     options = parser.parse_args()
+    if options.repeat > default_jobs(1) and any(name.startswith("augmentations") for name in options.measures):
+        parser.error("a worker would reuse its passes for a repeated model: repeat at most once for each core")
     peer = "the 2020 kit with the authors' code" if options.peer else "a literal per-sample loop, NOT the 2020 kit"
     print(f"The peer is {peer}.\n{'':44} {'pgdl':>20} {'peer':>20}")
     for measure, task in itertools.product(options.measures, find_tasks(options.data)):

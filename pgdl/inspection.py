@@ -77,11 +77,10 @@ def _read_shard(shard: Path) -> tuple[int, tuple[int, ...], int] | str:
 def _try_model(folder: Path) -> tuple[tuple[int, ...], int] | str:
     """The input's shape and the number of classes; or what is wrong."""
     from pgdl_ingestion.architecture import read_architecture
-    from pgdl_ingestion.models import keras, load_model
+    from pgdl_ingestion.models import load_model
 
-    keras.backend.clear_session()
     try:
-        model = load_model(folder)
+        model = load_model(folder, fresh=False)
     except InputError as error:
         return str(error)
     shape = tuple(read_architecture(folder / "config.json").input_shape)

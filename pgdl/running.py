@@ -73,7 +73,7 @@ class Workspace(NamedTuple):
         shutil.rmtree(scratch, ignore_errors=True)
         resolved = [sources.resolve(source, scratch / str(index)) for index, source in enumerate(submissions)]
         # Built-in measures share processes and loaded models. Other code may change either.
-        shared = [submission for submission in resolved if submission.leaves_model_alone]
+        shared = [submission for submission in resolved if submission.built_in]
         groups = [shared] * bool(shared) + [[s] for s in dict.fromkeys(resolved) if s not in shared]
         models = sum(len(task.models[: self.settings.limit]) for task in self.data.tasks)
         total = models * len(seeds) * sum(map(len, groups))

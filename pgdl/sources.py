@@ -37,7 +37,7 @@ def resolve(source: Source, scratch: Path) -> Submission:
         _write_function(source, scratch)
     elif _is_builtin(source):
         write_folder(scratch, {"complexity.py": library.choose(str(source)).source_code()})
-        return Submission(scratch.resolve(), (MEASURES_PACKAGE,), leaves_model_alone=True)
+        return Submission(scratch.resolve(), (MEASURES_PACKAGE,), built_in=True)
     elif (path := Path(source)).is_dir():
         scratch = path
     elif path.is_file() and path.name == "complexity.py":

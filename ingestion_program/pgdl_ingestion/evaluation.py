@@ -41,7 +41,7 @@ def evaluate(job: Job) -> "list[Outcome]":
             complexity = _import_complexity(entry.submission.folder)
             start = time.monotonic()
             with _settings_restored():
-                if not entry.submission.leaves_model_alone:
+                if not entry.submission.built_in:
                     keras.backend.clear_session()
                     model = load_model(job.model)
                 elif model is None:
@@ -54,7 +54,7 @@ def evaluate(job: Job) -> "list[Outcome]":
                 raise
             outcome = Outcome(error=_explain(error))
         outcomes.append(outcome._replace(seconds=time.monotonic() - start, runtime=_runtime()))
-        if not entry.submission.leaves_model_alone:
+        if not entry.submission.built_in:
             model = None
     return outcomes
 
@@ -83,7 +83,8 @@ def _call(complexity: Callable[..., Any], entry: Entry, model: Any, dataset: Any
     # Keyword-only, so that a `seed=1` written in 2020 keeps its value.
     if "seed" in parameters and parameters["seed"].kind is inspect.Parameter.KEYWORD_ONLY:
         extras["seed"] = entry.seed
-    seed_everything(entry.seed)
+    if not entry.submission.built_in:  # seeding makes TensorFlow compile every graph again
+        seed_everything(entry.seed)
     return complexity(model, dataset, **extras)
 
 

@@ -5,13 +5,14 @@ import shlex
 import string
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pgdl.locations import KIT, SAMPLE_DATA
 from pgdl_ingestion.tasks import find_tasks
 
 from .inputs import enlarge, write_reference, write_sweep, write_zoo_order
-from .timing import PGDL, race
+from .timing import PGDL, Cost, cost, median
 
 # In order, since some use what earlier ones wrote to $work.
 ROWS = {
@@ -40,16 +41,12 @@ ROWS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--scale", nargs=2, type=int, metavar=("MODELS", "IMAGES"), help="times as many of each")
-    options = parser.parse_args()
-    models, images = options.scale or (1, 1)
+def time_rows(rows: Sequence[str], scale: Sequence[int] | None) -> Iterator[Cost]:
+    models, images = scale or (1, 1)
     sizes = [2, 2, 2, 2, 2 * models]
     with tempfile.TemporaryDirectory() as temporary:
         work, data = Path(temporary), SAMPLE_DATA
-        if options.scale:
+        if scale:
             (task,), data = find_tasks(SAMPLE_DATA / "input_data/cifar10_vgg"), work / "data"
             enlarge(task, 800, data / "input_data" / task.name, 32 * models, images)
             write_reference(sizes, data / "reference_data" / task.name)
@@ -57,9 +54,20 @@ def main() -> None:
         write_zoo_order(8 * models, min(150 * images, 1500), work)
         paths = {"python": sys.executable, "kit": KIT, "data": data, "work": work}
         words = {name: shlex.quote(str(path)) for name, path in paths.items()} | {"pgdl": shlex.join(PGDL)}
-        for title in options.rows:
-            command = shlex.split(string.Template(ROWS[title]).substitute(words))
-            race(title, lambda _, command=command: command, None, 1)  # type: ignore[misc]
+        for row in rows:
+            command = shlex.split(string.Template(ROWS[row]).substitute(words))
+            yield cost(lambda _, command=command: command)  # type: ignore[misc]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--scale", nargs=2, type=int, metavar=("MODELS", "IMAGES"), help="times as many of each")
+    parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
+    options = parser.parse_args()
+    rounds = [time_rows(options.rows, options.scale) for _ in range(options.rounds)]
+    for row, *costs in zip(options.rows, *rounds, strict=True):
+        print(f"{row:24}", median(costs), flush=True)
 
 
 if __name__ == "__main__":

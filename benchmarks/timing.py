@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,8 +40,12 @@ def cost(command: Command) -> Cost:
         return Cost(time.perf_counter() - start, peak / 2**30)
 
 
+def median(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
 def race(title: str, ours: Command, peer: Command | None, rounds: int) -> None:
     costs = [[cost(command) for command in (ours, peer) if command] for _ in range(rounds)]
-    medians = [Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*costs, strict=True)]
+    medians = [median(side) for side in zip(*costs, strict=True)]
     ratio = f"{medians[1].seconds / medians[0].seconds:6.1f}x" if peer else ""
     print(f"{title:44}", *medians, ratio, flush=True)

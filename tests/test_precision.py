@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import pgdl
 from pgdl.library import choose
-from pgdl_measures import augment, fusion, precision, robustness, winograd
+from pgdl_measures import augment, fusion, precision, robustness, tracing, winograd
 from pgdl_measures.examples import first, forget_task
 
 needs_bfloat16 = pytest.mark.skipif(not precision.has_bfloat16(), reason="needs a processor with bfloat16")
@@ -60,7 +60,7 @@ def test_winograd_within_a_thousandth(monkeypatch):
     measures = ["augmentations", "dbi_mixup", "vr", "wcv", "path_norm", "constrained_margin:examples=64"]
     for wide in (0, winograd.WIDE):
         monkeypatch.setattr(winograd, "WIDE", wide)
-        fusion._traced.cache_clear()
+        tracing._traced.cache_clear()
         forget_task()
         models = map(task.load_model, [0, 31])
         results.append([choose(name).function()(model, task.dataset) for model in models for name in measures])

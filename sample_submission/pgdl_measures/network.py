@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from . import Layer, Model, Tensor, Unsuitable
-from .fusion import Step, bind, bind_stages, keras_kind, translate, with_winograd
+from .fusion import Step, keras_kind, translate, with_winograd
+from .tracing import bind, bind_stages
 
 BATCH_SIZE = 128
 

@@ -10,8 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from . import Tensor
-from .fusion import Step, bind, convolve, on_modern_cpu
+from .fusion import Step, convolve, on_modern_cpu
 from .network import BATCH_SIZE
+from .tracing import bind
 
 WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
 AUDITED = 128

@@ -9,10 +9,11 @@ import tensorflow as tf
 from . import Dataset, Model, Tensor, augment
 from .augment import BLOCK, Augmentation, Composition, compose
 from .examples import first, once_per_task, require_images
-from .fusion import fingerprint, translate, with_winograd
+from .fusion import translate, with_winograd
 from .network import BATCH_SIZE, runner, steps_of
 from .pixels import UNIT, PixelRange, pixel_range
 from .precision import Outputs, audit_rows, is_wide, passes_audit, rough_pass
+from .tracing import fingerprint
 
 Penalties = Sequence["tuple[Augmentation, float]"]
 

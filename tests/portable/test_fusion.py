@@ -6,8 +6,9 @@ import tensorflow as tf
 from networks import images, keras, randomised
 
 from pgdl_measures import winograd
-from pgdl_measures.fusion import bind, translate
+from pgdl_measures.fusion import translate
 from pgdl_measures.network import logits
+from pgdl_measures.tracing import bind
 
 layers = keras.layers
 

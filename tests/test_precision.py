@@ -46,6 +46,16 @@ def test_other_processors_get_float32(both_ways, monkeypatch):
     assert rough == plain
 
 
+@needs_bfloat16
+@pytest.mark.parametrize(
+    ("width", "strides", "used"), [(32, 1, False), (128, 1, True), (256, 1, False), (256, 2, True)]
+)
+def test_bfloat16_only_where_it_is_faster(width, strides, used):
+    weights = np.zeros((3, 3, width, width), "f"), np.zeros(width, "f")
+    steps = [fusion.Step(fusion.convolve, ((strides, strides), "SAME"), weights)]
+    assert bool(precision.rough_pass(steps, tf.identity, 10_000)) == used
+
+
 def test_close_calls_follow_the_errors_that_are_seen():
     """Logits near each other can carry the errors of large activations."""
     exact = np.float32(np.random.RandomState(0).rand(3000, 10))

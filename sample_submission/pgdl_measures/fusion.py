@@ -111,7 +111,7 @@ def convolve(x: Tensor, kernel: Tensor, bias: Tensor, strides: "tuple[int, int]"
 
 
 def _winograd_convolve(x: Tensor, kernel: Tensor, bias: Tensor, strides: "tuple[int, int]", padding: str) -> Tensor:
-    if winograd.gains(x, kernel, strides, padding):
+    if winograd.applies(kernel, strides, padding) and winograd.gains(x, kernel):
         return tf.nn.bias_add(winograd.conv2d(x, kernel), bias)
     return convolve(x, kernel, bias, strides, padding)
 

@@ -9,12 +9,13 @@ from typing import Callable, Iterable, NamedTuple, Sequence
 import numpy as np
 import tensorflow as tf
 
-from . import Tensor
+from . import Tensor, winograd
 from .fusion import Step, convolve, on_modern_cpu
 from .network import BATCH_SIZE
 from .tracing import bind
 
 WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
+WINOGRAD_WINS = 256 * 256  # from this width on, it is as fast in float32
 AUDITED = 128
 LEAST_EXAMPLES = 16 * AUDITED
 TOLERANCE = 0.001
@@ -41,14 +42,24 @@ def has_bfloat16() -> bool:
 
 
 def is_wide(steps: "Sequence[Step] | None") -> bool:
-    return any(step.operation is convolve and step.weights[0][0, 0].size >= WIDE for step in steps or [])
+    return any(_width(step) >= WIDE for step in steps or [])
+
+
+def _width(step: Step) -> int:
+    return int(step.weights[0][0, 0].size) if step.operation is convolve else 0
+
+
+def _gains(step: Step) -> bool:
+    if _width(step) >= WINOGRAD_WINS:
+        return not winograd.applies(step.weights[0], *step.settings)
+    return is_wide([step])
 
 
 def rough_pass(
     steps: "Sequence[Step] | None", exact: Callable[[Tensor], Tensor], count: int
 ) -> "Callable[[Iterable[Tensor]], Outputs] | None":
     """A function of batches that hold `count` examples, or None where bfloat16 would gain nothing."""
-    if not (steps and is_wide(steps) and count >= LEAST_EXAMPLES and has_bfloat16()):
+    if not (steps and any(map(_gains, steps)) and count >= LEAST_EXAMPLES and has_bfloat16()):
         return None
     return functools.partial(_with_close_calls_redone, bind(steps, tf.bfloat16), exact, count)
 

@@ -50,7 +50,7 @@ def test_unusual_layers_run_as_they_are(unusual):
     np.testing.assert_allclose(logits(model, x), model(x), atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(4, 4), (7, 10), (1, 5), (16, 8)])
+@pytest.mark.parametrize("shape", [(4, 4), (7, 10), (1, 5), (64, 64)])
 def test_winograd_against_the_direct_convolution(shape):
     random = np.random.RandomState(0)
     x, kernel = (tf.constant(random.randn(*size), tf.float32) for size in [(3, *shape, 5), (3, 3, 5, 2)])

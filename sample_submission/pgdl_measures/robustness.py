@@ -1,6 +1,7 @@
 """Robustness to augmentations (Aithal, Kashyap and Subramanyam, arXiv 2101.06459)."""
 
 import itertools
+import os
 from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -87,8 +88,9 @@ def robustness(
     layers = steps_of(model)
     steps = translate(layers)
     predict, kept = runner(layers, steps and with_winograd(steps)), images.outputs_of(fingerprint(steps))
-    # Small batches keep a narrow network in the cache; a wide one must repack its kernels for each batch.
-    batch_size = batch_size or (BATCH_SIZE if is_wide(steps) else BLOCK)
+    # Small batches keep a narrow network in one core's cache. Threads and wide kernels have a cost for each batch.
+    one_thread = os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
+    batch_size = batch_size or (BLOCK if one_thread and not is_wide(steps) else BATCH_SIZE)
     table = [(compose(augmentation), float(penalty)) for augmentation, penalty in penalties]
     prices = np.array([penalty for _, penalty in table])
 

@@ -116,6 +116,16 @@ def test_records_in_any_of_tensorflows_encodings(tmp_path):
     assert all(map(np.array_equal, next(iter(load_dataset([tmp_path / "shard"]).batch(999))), (x, y)))
 
 
+def test_labels_of_another_type_name_the_shard(tmp_path):
+    example = tf.train.Example()
+    for name, value in {"inputs": np.zeros(3, "f"), "output": np.int64(1)}.items():
+        example.features.feature[name].bytes_list.value.append(tf.io.serialize_tensor(value).numpy())
+    with tf.io.TFRecordWriter(str(tmp_path / "shard")) as shard:
+        shard.write(example.SerializeToString())
+    with pytest.raises(InputError, match="shard holds a damaged record"):
+        load_dataset([tmp_path / "shard"])
+
+
 def test_a_record_of_another_shape_but_the_same_size_is_refused(data):
     shard = data / "input_data/tiny" / SHARD(2)
     usual = shard.read_bytes()

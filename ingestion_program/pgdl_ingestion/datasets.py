@@ -19,7 +19,9 @@ def load_dataset(shards: Sequence[Path]) -> Any:
     records = tf.data.TFRecordDataset([os.fsencode(shard) for shard in shards])
     try:
         record = next(iter(records))
-        x = tf.io.parse_tensor(tf.io.parse_single_example(record, _FEATURES)["inputs"], tf.float32)
+        first = tf.io.parse_single_example(record, _FEATURES)
+        x = tf.io.parse_tensor(first["inputs"], tf.float32)
+        tf.io.parse_tensor(first["output"], tf.int32)  # so that labels of another type are named here
     except tf.errors.OpError as error:
         raise damaged(shards[0], error) from None
     inputs, labels = _parser(x), _parser(tf.constant(0, tf.int32))

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from . import Dataset, Layer, Model, Tensor, Unsuitable
 from .examples import first
-from .network import layers_of, logits, staged
+from .network import batches, layers_of, logits, staged
 
 
 def distance_from_init(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
@@ -43,11 +43,9 @@ def jacobian_norm(model: Model, dataset: Dataset, *, seed: int = 0) -> float:
     selectors = np.eye(classes + -classes % together, classes, dtype=np.float32).reshape(-1, together, classes)
     summed = staged(_squared_gradients, [[layer] for layer in layers])
     squares = np.zeros(len(x))
-    for start, chosen in itertools.product(range(0, len(x), 48), selectors):
-        squares[start : start + 48] += summed(tf.constant(x[start : start + 48]), tf.constant(chosen.T)).numpy()
-    return float(
-        np.mean([squares[start : start + 16].mean() for start in range(0, len(x), 16)]) / len(layers) / classes
-    )
+    for rows, chosen in itertools.product(batches(len(x), 48), selectors):
+        squares[rows] += summed(tf.constant(x[rows]), tf.constant(chosen.T)).numpy()
+    return float(np.mean([squares[rows].mean() for rows in batches(len(x), 16)]) / len(layers) / classes)
 
 
 def _squared_gradients(layers: Sequence[Layer], x: Tensor, selectors: Tensor) -> Tensor:

@@ -61,15 +61,15 @@ def apply(layers: Sequence[Layer], x: Tensor) -> Tensor:
     return x
 
 
-def frozen(layers: Sequence[Layer]) -> Callable[[Tensor], Tensor]:
-    """A fast function of a batch. Make another after changing weights."""
-    steps = translate(layers)
-    return runner(layers, steps and with_winograd(steps))
+def frozen(layers: Sequence[Layer], steps: "Sequence[Step] | None" = None) -> Callable[[Tensor], Tensor]:
+    """A fast function of a batch. Make another after changing weights. `steps` saves translating the layers again."""
+    steps = steps or translate(layers)
+    return _runner(layers, steps and with_winograd(steps))
 
 
 def differentiable(layers: Sequence[Layer]) -> Callable[[Tensor], Tensor]:
     """Like `frozen`, for gradients with respect to the input."""
-    return runner(layers, translate(layers))
+    return _runner(layers, translate(layers))
 
 
 def staged(body: Callable[..., Tensor], groups: "Sequence[Sequence[Layer]]") -> Callable[..., Tensor]:
@@ -80,13 +80,13 @@ def staged(body: Callable[..., Tensor], groups: "Sequence[Sequence[Layer]]") -> 
     return functools.partial(body, [functools.partial(apply, layers) for layers in groups])
 
 
-def runner(layers: Sequence[Layer], steps: "Sequence[Step] | None") -> Callable[[Tensor], Tensor]:
+def _runner(layers: Sequence[Layer], steps: "Sequence[Step] | None") -> Callable[[Tensor], Tensor]:
     function = functools.partial(apply, layers) if steps is None else bind(steps)
     return lambda x: function(tf.convert_to_tensor(x, tf.float32))
 
 
-def batches(count: int) -> "list[slice]":
-    return [slice(start, start + BATCH_SIZE) for start in range(0, count, BATCH_SIZE)]
+def batches(count: int, size: int = BATCH_SIZE) -> "list[slice]":
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def in_batches(function: Callable[..., Tensor], *arrays: "np.ndarray") -> "np.ndarray":

@@ -10,8 +10,8 @@ import tensorflow as tf
 from . import Dataset, Model, Tensor, augment
 from .augment import BLOCK, Augmentation, Composition, compose
 from .examples import first, once_per_task, require_images
-from .fusion import translate, with_winograd
-from .network import BATCH_SIZE, runner, steps_of
+from .fusion import translate
+from .network import BATCH_SIZE, batches, frozen, steps_of
 from .pixels import UNIT, PixelRange, pixel_range
 from .precision import Outputs, audit_rows, is_wide, passes_audit, rough_pass
 from .tracing import fingerprint
@@ -87,7 +87,7 @@ def robustness(
     images = _augmented_images(dataset, examples, pixels, seed)
     layers = steps_of(model)
     steps = translate(layers)
-    predict, kept = runner(layers, steps and with_winograd(steps)), images.outputs_of(fingerprint(steps))
+    predict, kept = frozen(layers, steps), images.outputs_of(fingerprint(steps))
     # Small batches keep a narrow network in one core's cache. Threads and wide kernels have a cost for each batch.
     one_thread = os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
     batch_size = batch_size or (BLOCK if one_thread and not is_wide(steps) else BATCH_SIZE)
@@ -97,8 +97,8 @@ def robustness(
     def paid(changes: "np.ndarray", shifts: "np.ndarray") -> "np.ndarray":
         return np.asarray(prices @ changes + shifts.sum(0))
 
-    def plain_pass(batches: Iterable[Tensor]) -> Outputs:
-        logits = np.concatenate([predict(batch) for batch in batches])
+    def plain_pass(inputs: Iterable[Tensor]) -> Outputs:
+        logits = np.concatenate([predict(batch) for batch in inputs])
         return Outputs(logits, logits[audit_rows(len(logits))])
 
     for run in filter(None, [rough_pass(steps, predict, images.count), plain_pass]):
@@ -122,6 +122,7 @@ def robustness(
 
 
 def _joined(blocks: Iterable[Tensor], batch_size: int) -> Iterator[Tensor]:
+    """Into batches of that size, rounded up to whole blocks."""
     remaining = iter(blocks)
     for block in remaining:
         others = list(itertools.islice(remaining, (batch_size - 1) // BLOCK))
@@ -175,8 +176,8 @@ class AugmentedImages:
         draws, pixels = augmentation.draws(self.count, self._seed), self._pixels
         layers = steps_of(model) if pixels == UNIT else [pixels.from_unit, *steps_of(model)]
         blocks: Iterable[Tensor] = (
-            pixels.from_unit(augmentation(pixels.to_unit(x), tf.constant(draws[start : start + BLOCK]), layers))
-            for start, x in zip(range(0, self.count, BLOCK), originals)
+            pixels.from_unit(augmentation(pixels.to_unit(x), tf.constant(draws[rows]), layers))
+            for rows, x in zip(batches(self.count, BLOCK), originals)
         )
         if not augmentation.needs_model and len(self._kept) < self._room:
             blocks = self._kept[augmentation] = list(blocks)

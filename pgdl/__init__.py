@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import (
+        GapEstimate,
         InputError,
         Monitor,
         ScoringError,
         Task,
         compare,
+        estimate_gap,
         load_task,
         load_weights,
         measure,
@@ -20,8 +22,8 @@ if TYPE_CHECKING:
     from .runs.keras_callback import KerasCallback
 
 __all__ = [
-    "InputError", "KerasCallback", "Monitor", "ScoringError", "Task", "compare", "load_task", "load_weights", "measure",
-    "measure_files", "run", "score",
+    "GapEstimate", "InputError", "KerasCallback", "Monitor", "ScoringError", "Task", "compare", "estimate_gap",
+    "load_task", "load_weights", "measure", "measure_files", "run", "score",
 ]  # fmt: skip
 
 

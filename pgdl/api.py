@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.runner.outcomes import Outcome
+from pgdl_measures.gap.result import GapEstimate, read_estimate
 from pgdl_scoring.files import ScoringError, model_id
 from pgdl_scoring.predictions import in_grid_order, read_predictions
 from pgdl_scoring.reference import find_references, read_reference
@@ -36,8 +38,8 @@ if TYPE_CHECKING:
     from torch import nn
 
 __all__ = [
-    "InputError", "Monitor", "ScoringError", "Task", "compare", "load_task", "load_weights", "measure", "measure_files",
-    "run", "score",
+    "GapEstimate", "InputError", "Monitor", "ScoringError", "Task", "compare", "estimate_gap", "load_task",
+    "load_weights", "measure", "measure_files", "run", "score",
 ]  # fmt: skip
 
 Folder = str | os.PathLike[str]
@@ -64,6 +66,8 @@ def run(submission: Source, data: Folder = SAMPLE_DATA, **settings: object) -> p
             for model, value in one.values.items():
                 row = {"task": one.task.name, "model": model, "value": value, "seconds": one.outcomes[model].seconds}
                 row |= {"gap": gaps[model]} if model in gaps else {}
+                if estimate := read_estimate(one.outcomes[model].details):
+                    row |= {"low": estimate.low, "high": estimate.high, "test_accuracy": estimate.test_accuracy}
                 rows.append({"measure": name} | row if one.outcomes[model].parts else row)
     return pd.DataFrame(rows)
 
@@ -115,10 +119,14 @@ def measure(name: Source, model: object, x: object, y: object = None, **keywords
 
     The keywords are the measure's options, and what you declare: mean, std, resize, crop, output and layers.
     """
-    reading = reading_of({key: keywords.pop(key, None) for key in Reading._fields})
-    prepared = live.prepare_live(model, open_own_data(x, y), reading)
-    with live.opened(name, keywords) as function:
-        return live.value_of(function, prepared)
+    return live.value_of(_outcome(name, model, x, y, keywords))
+
+
+def estimate_gap(model: object, x: object, y: object = None, **keywords: object) -> GapEstimate:
+    """The gap, its 90% interval and the test accuracy, in points. The arguments are those of `measure`."""
+    estimate = read_estimate(_outcome("gap_estimate", model, x, y, keywords).details)
+    assert estimate
+    return estimate
 
 
 def measure_files(
@@ -145,9 +153,21 @@ def load_weights[Module: nn.Module](module: Module, path: Folder) -> Module:
     return weight_files.load_weights(module, Path(path))
 
 
+def _outcome(name: Source, model: object, x: object, y: object, keywords: dict[str, object]) -> Outcome:
+    reading = reading_of({key: keywords.pop(key, None) for key in Reading._fields})
+    prepared = live.prepare_live(model, open_own_data(x, y), reading)
+    with live.opened(name, keywords) as function:
+        return live.outcome_of(function, prepared)
+
+
 def _model_table(ranking: Ranking) -> pd.DataFrame:
     values = pd.DataFrame({column.name: column.values for column in ranking.columns})
-    return values.join(pd.DataFrame.from_dict(ranking.about, "index")).rename_axis("model")
+    table = values.join(pd.DataFrame.from_dict(ranking.about, "index"))
+    for column in ranking.columns:
+        if column.estimates:
+            estimates = pd.DataFrame(list(column.estimates.values()), list(column.estimates))
+            table = table.join(estimates.drop(columns="gap").add_prefix(f"{column.name}_"))
+    return table.rename_axis("model")
 
 
 @contextlib.contextmanager

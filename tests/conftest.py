@@ -9,6 +9,12 @@ from support import write_task
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Calibrations stay out of the user's cache, and none from an earlier run is used."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def material():
     """Other people's grids, predictions and scores, which are not part of the project."""

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from pgdl.report.estimates import estimates_in, verdicts
 from pgdl.report.ranking import TAU, Ranking
 from pgdl.report.run_page import run_report
 from pgdl.report.tables import VALUES, write_values
@@ -47,12 +48,14 @@ def run_one(source: Source, settings: Settings) -> tuple[OneRun | Comparison, Me
             notes = [*scored.notes, *(f"Tau with the gap: {tau:+.2f}. {TAU}" for tau in ranking.taus().values())]
         else:
             notes = scored.notes + time_notes(runs)
+            for run in runs:
+                notes += verdicts(run.task.name, estimates_in([run]), tasks.known[run.task.name].gaps)
         with space.output.publishing() as draft:
             write_results(runs, settings.seed, draft)
             if scored.scores.tasks:
                 write_scores(scored.scores, draft)
             if ranking:
                 write_values(draft, values_in(measured), tasks.known)
-            page = run_report(runs, settings.seed, scored.scores, notes, tasks.scorers, ranking)
+            page = run_report(runs, settings.seed, scored.scores, notes, tasks.scorers, tasks.known, ranking)
             write_text(draft / "report.html", page)
     return OneRun(scored, ranking, notes), measured, tasks

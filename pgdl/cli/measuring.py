@@ -17,6 +17,7 @@ from .arguments import SUBMISSION_HELP, AddCommand, add_settings, settings_of
 if TYPE_CHECKING:
     from pgdl.analysis.comparison import Comparison
     from pgdl.report.ranking import Ranking
+    from pgdl_ingestion.runner.task_runs import TaskRun
 
 MAX_VALUES_SHOWN = 40
 
@@ -68,16 +69,11 @@ def run(options: Namespace) -> None:
     print_problems(result.problems)
     if scores.tasks:
         print_table(summary(scores))
-    values = [
-        [f"{task.task.name}/{model}", f"{value:.8g}"]
-        for task in runs
-        for model, value in task.values.items()
-        if task.task.name not in scores.tasks
-    ]
+    header, *values = _value_table([task for task in runs if task.task.name not in scores.tasks])
     if result.ranking:
         _show_ranking(result.ranking)
     elif values and (options.limit or len(values) <= MAX_VALUES_SHOWN):
-        print_table([["Model", "Value"], *values])
+        print_table([header, *values])
     print("", *result.notes, *reuse_notes(runs), sep="\n")
     reused = sum(task.reused for task in runs)
     print(f"Results: {options.out / 'report.html'}" + (f" ({reused} saved values reused)" if reused else ""))
@@ -147,6 +143,17 @@ def measures(options: Namespace) -> None:
         settings = ",".join(f"{key}={value}".lower() for key, value in defaults.items())
         print(f"{name}:{settings}" if settings else name)
         print(textwrap.indent(textwrap.fill(f"{summary} [{paper}]", 96), "    "))
+
+
+def _value_table(runs: Sequence[TaskRun]) -> list[list[str]]:
+    from pgdl.report.estimates import TITLES, cells, estimates_in
+
+    estimates = [estimates_in([run]) for run in runs]
+    rows = [["Model", "Value", *TITLES]]
+    for run, found in zip(runs, estimates, strict=True):
+        for model, value in run.values.items():
+            rows.append([f"{run.task.name}/{model}", f"{value:.8g}", *cells(found.get(model))])
+    return rows if any(estimates) else [row[:2] for row in rows]
 
 
 def _show(options: Namespace, result: Comparison, further_table: list[list[str]] | None = None) -> NoReturn:

@@ -2,12 +2,13 @@
 
 import importlib.util
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 
 import numpy as np
 
+from pgdl_measures.gap.result import GapEstimate
 from pgdl_scoring.grid import Grid
 
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f"]  # Okabe and Ito's
@@ -81,6 +82,26 @@ def intervals(names: Sequence[str], scores: np.ndarray, lows: np.ndarray, highs:
         "yaxis": _axis("") | {"type": "category", "autorange": "reversed"},
     }
     return _figure([trace], layout)
+
+
+def against_truth(estimates: Mapping[str, GapEstimate], gaps: Mapping[str, float]) -> str:
+    """With each estimate's interval, and the line on which a perfect one would lie."""
+    truths = [100 * gaps[model] for model in estimates]
+    middles, lows, highs, _ = np.array(list(estimates.values())).T
+    bars = {"array": (highs - middles).tolist(), "arrayminus": (middles - lows).tolist(), "thickness": 1, "width": 0}
+    points = {
+        "x": truths,
+        "y": middles.tolist(),
+        "error_y": bars,
+        "hovertext": list(map(_text, estimates)),
+        "name": "estimate",
+        "mode": "markers",
+        "marker": {"size": 8, "color": COLOURS[0]},
+    }
+    ends = [min(truths) - 1, max(truths) + 1]
+    line = {"x": ends, "y": ends, "name": "exact", "mode": "lines", "line": {"dash": "dot", "color": COLOURS[-1]}}
+    layout = {"height": 380, "xaxis": _axis("Generalization gap (points of accuracy)"), "yaxis": _axis("Estimate")}
+    return _figure([points, line], layout)
 
 
 def _axis(title: str) -> dict[str, object]:

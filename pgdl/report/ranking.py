@@ -11,7 +11,8 @@ from pgdl.data.known import Known
 from pgdl_scoring.page import table, tag
 from pgdl_scoring.statistics import kendall_tau
 
-from . import charts
+from . import charts, estimates
+from .estimates import Estimates
 
 TAU = "Tau is Kendall's: +1 if the measure ranks the models as their gaps do, and about 0 by chance."
 
@@ -21,6 +22,17 @@ class Column(NamedTuple):
     values: Mapping[str, float]  # of the models that have one
     larger_is_better: bool
     is_sure: bool  # of that
+    estimates: Estimates  # if the measure gives intervals
+
+    def titles(self) -> list[str]:
+        return ["Rank", self.name, *(estimates.TITLES if self.estimates else [])]
+
+    def cells(self, model: str, rank: int | None) -> list[str]:
+        if rank is None:
+            return ["-"] * len(self.titles())
+        if self.estimates:
+            return [str(rank), f"{self.values[model]:.2f}", *estimates.cells(self.estimates.get(model))]
+        return [str(rank), f"{self.values[model]:.6g}"]
 
     def ranks(self) -> dict[str, int]:
         """Equal values share a rank."""
@@ -37,12 +49,12 @@ class Ranking(NamedTuple):
     def table(self) -> list[list[str]]:
         """Best first by the first measure."""
         ranks, gaps = [column.ranks() for column in self.columns], self.known.gaps
-        titles = [title for column in self.columns for title in ("Rank", column.name)]
+        titles = [title for column in self.columns for title in column.titles()]
         rows = [["Model", *titles, "Training accuracy", *(["Gap"] if gaps else [])]]
         for model in sorted(self.about, key=lambda model: ranks[0].get(model, math.inf)):
             row = [model]
             for rank, column in zip(ranks, self.columns, strict=True):
-                row += [str(rank[model]), f"{column.values[model]:.6g}"] if model in rank else ["-", "-"]
+                row += column.cells(model, rank.get(model))
             row.append(f"{self.about[model]['accuracy']:.0%}")
             rows.append([*row, f"{100 * gaps[model]:.2f}" if model in gaps else "-"] if gaps else row)
         return rows
@@ -64,6 +76,8 @@ class Ranking(NamedTuple):
         notes = [
             f"{'Every model' if len(models) == 1 else ', '.join(names)}: {note}." for note, names in models.items()
         ]
+        for column in self.columns:
+            notes += estimates.verdicts(column.name, column.estimates, self.known.gaps)
         notes.append("Rank 1 is the model with the smallest expected gap.")
         if not all(column.is_sure for column in self.columns):
             notes.append("A measure of your own is taken to grow with the gap.")
@@ -74,7 +88,9 @@ class Ranking(NamedTuple):
         body = [tag("h2", "Models"), table(self.table()), *(tag("p", note) for note in self.notes())]
         for column in self.columns:
             models = [model for model in column.values if model in self.known.gaps]
-            if models and column.name in unscored:
+            if column.estimates:
+                body += estimates.chart(column.estimates, self.known.gaps)
+            elif models and column.name in unscored:
                 values = np.array([column.values[model] for model in models])
                 body += [tag("h2", f"{column.name} against the gap"), charts.scatter(self.known.grid(models), values)]
         return body

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pgdl.data.known import Known
 from pgdl_ingestion.runner.outcomes import Outcome
 from pgdl_ingestion.runner.results import runtimes
 from pgdl_ingestion.runner.task_runs import TaskRun
@@ -11,7 +12,7 @@ from pgdl_scoring import page
 from pgdl_scoring.page import table, tag
 from pgdl_scoring.scores import Scorer, Scores, TaskScore
 
-from . import charts
+from . import charts, estimates
 from .penalties import Effects, read_effects
 from .ranking import Ranking
 
@@ -24,9 +25,10 @@ def run_report(
     scores: Scores,
     notes: Sequence[str],
     scorers: Mapping[str, Scorer],
+    known: Mapping[str, Known],
     ranking: Ranking | None,
 ) -> str:
-    body = [charts.library()] if scores.tasks or (ranking and ranking.known.gaps) else []
+    body = [charts.library()] if any(task.gaps for task in known.values()) else []
     body += [page.overview(scores)] if scores.tasks else []
     body += [tag("p", note) for note in notes]
     if ranking:
@@ -37,6 +39,8 @@ def run_report(
         body.append(tag("h2", name))
         if task := scores.tasks.get(name):
             body += task_section(task, _augmentations(task, outcomes, scorers[name]))
+        if not ranking:
+            body += estimates.section(estimates.estimates_in([run]), known[name].gaps)
         body += _times_and_failures(outcomes)
     machines = [", ".join(f"{key} {value}" for key, value in runtime.items()) for runtime in runtimes(runs)]
     body += [tag("h2", "Run"), *(tag("p", line) for line in [f"Seed {seed}", *machines])]

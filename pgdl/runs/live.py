@@ -16,6 +16,7 @@ from pgdl_ingestion.contract.user_code import import_complexity
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.calls import Function, checked_call
 from pgdl_ingestion.runner.jobs import LEFTOVERS
+from pgdl_ingestion.runner.outcomes import Outcome
 from pgdl_measures import Unsuitable
 
 from . import measure_names, sources
@@ -57,9 +58,12 @@ def prepare_live(model: object, data: OwnData, reading: Reading) -> Prepared:
         return prepare(model, data, reading, is_ours=is_file)
 
 
-def value_of(function: Function, prepared: Prepared) -> Value:
+def outcome_of(function: Function, prepared: Prepared) -> Outcome:
     with _undisturbed():
-        outcome = checked_call(function, *prepared.arguments_for(function))
+        return checked_call(function, *prepared.arguments_for(function))
+
+
+def value_of(outcome: Outcome) -> Value:
     assert outcome.value is not None
     return outcome.parts or outcome.value
 

@@ -47,7 +47,7 @@ class Monitor:
             try:
                 prepared = prepared or live.prepare_live(model, self._data, self._reading)
                 with random_state_kept(), live.opened(source, self._seed) as function:
-                    value = live.value_of(function, prepared)
+                    value = live.value_of(live.outcome_of(function, prepared))
             except InputError as error:
                 warnings.warn(f"{name} has no value: {error}", stacklevel=2)
                 value = math.nan

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
 from pgdl.data.known import Known
+from pgdl.report.estimates import estimates_in
 from pgdl.report.penalties import read_effects
 from pgdl.report.ranking import Column, Ranking
 from pgdl.report.tables import Value
@@ -29,7 +30,7 @@ def ranking_of(measured: Measured, known: Known) -> Ranking:
         (first,), all_values = seeds[0], [run.values for (run,) in seeds]
         models = [model for model in first.values if all(model in values for values in all_values)]
         means = {model: statistics.fmean(values[model] for values in all_values) for model in models}
-        columns.append(Column(name, means, *_direction(first)))
+        columns.append(Column(name, means, *_direction(first), estimates_in([run for (run,) in seeds])))
         about |= {model: first.outcomes[model].about or {} for model in models}
     return Ranking(columns, about, known)
 
@@ -38,5 +39,7 @@ def _direction(run: TaskRun) -> tuple[bool, bool]:
     """Whether larger values mean smaller gaps, and whether that is known."""
     if isinstance(run.measure, BuiltIn):
         return run.measure.choice.name in LARGER_IS_BETTER, True
+    if estimates_in([run]):
+        return False, True
     is_robustness = read_effects([run.outcomes[model].details for model in run.values]) is not None
     return is_robustness, is_robustness

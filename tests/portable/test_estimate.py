@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from networks import dataset_of, images, linear
 
+from pgdl_measures import Unsuitable, estimate
 from pgdl_measures.estimate import gap_estimate
 from pgdl_measures.examples import Examples
 from pgdl_measures.gap import disguises
-from pgdl_measures.gap.stand_ins import stand_ins
+from pgdl_measures.gap.result import read_estimate
+from pgdl_measures.gap.stand_ins import distances, source_positions, stand_ins
 from pgdl_measures.gap.symmetry import flip_keeps_class
 
 
@@ -18,7 +20,8 @@ def dark_and_light():
 
 def test_a_model_that_has_learnt_the_rule_has_no_gap():
     by_brightness = linear(np.tile([0, 1 / 64], (64, 1)), [1.5, 0], (8, 8, 1))
-    assert gap_estimate(by_brightness, dataset_of(*dark_and_light())) == pytest.approx(0, abs=0.01)
+    found = read_estimate(gap_estimate(by_brightness, dataset_of(*dark_and_light()), examples=400).details)
+    assert found.gap < 2 and found.test_accuracy == 100 - found.gap
 
 
 def test_a_lookup_table_falls_to_chance():
@@ -28,24 +31,67 @@ def test_a_lookup_table_falls_to_chance():
     def memorised(batch):
         return np.float32([[0, 1] if image.tobytes() in light else [1, 0] for image in batch.numpy()])
 
-    assert gap_estimate(memorised, dataset_of(x, y), examples=400) == pytest.approx(50, abs=0.01)
+    found = read_estimate(gap_estimate(memorised, dataset_of(x, y), examples=400).details)
+    assert found.low < 50 < found.high and found.gap == pytest.approx(50, abs=1)
 
 
 def test_a_dead_network_has_no_gap():
     x, y = images(30, (4, 4, 1))
-    assert gap_estimate(linear(np.zeros((16, 3)), np.zeros(3), (4, 4, 1)), dataset_of(x, y), examples=90) == 0
+    assert gap_estimate(linear(np.zeros((16, 3)), np.zeros(3), (4, 4, 1)), dataset_of(x, y), examples=90) < 1e-4
+
+
+def test_too_few_images_are_refused():
+    with pytest.raises(Unsuitable, match="at least 10 images"):
+        gap_estimate(linear(np.ones((16, 3)), np.zeros(3), (4, 4, 1)), dataset_of(*images(9, (4, 4, 1))))
+
+
+@pytest.mark.parametrize("learnt_mirrored", [False, True])
+def test_the_references_are_augmented_if_the_model_was(learnt_mirrored, monkeypatch):
+    x, y = np.random.RandomState(0).standard_normal((40, 8, 8, 1)).astype("f"), np.arange(40) % 2
+    known = np.concatenate([x, x[:, :, ::-1]] if learnt_mirrored else [x])
+    labels = {image.tobytes(): label for image, label in zip(known, np.tile(y, 2))}
+    asked, calibration = [], estimate.calibration
+    monkeypatch.setattr(estimate, "calibration", lambda *given: asked.append(given[-1]) or calibration(*given))
+    monkeypatch.setattr(estimate, "mirrorable", lambda _: np.arange(2))
+
+    def memorised(batch):
+        return np.eye(2, dtype="f")[[labels.get(image.tobytes(), 0) for image in batch.numpy()]]
+
+    gap_estimate(memorised, dataset_of(x, y), examples=100)
+    assert asked == [learnt_mirrored]
+
+
+def made_from(x, y, count):
+    return stand_ins(Examples(x, y), count, np.arange(0), np.random.RandomState(0))
+
+
+@pytest.mark.parametrize("per_class", [1, 2, 13])
+def test_no_stand_in_is_a_copy_among_a_thousand_classes(per_class):
+    y = np.arange(1000 * per_class) % 1000
+    x = np.random.RandomState(0).rand(len(y), 16, 16, 1).astype("f")
+    drawn = source_positions(y, 400, np.random.RandomState(0))
+    assert len(set(drawn)) == len(drawn) == pytest.approx(400, abs=13)
+    assert set(np.bincount(y[drawn])) == {0, per_class}
+    made = made_from(x[drawn], y[drawn], 400)
+    assert distances(np.concatenate([made.x, x[drawn]]))[:400, 400:].min() > 0.01
+
+
+def test_sources_keep_the_classes_proportions():
+    y = np.random.RandomState(0).choice(3, 50_000, p=[0.7, 0.25, 0.05])
+    drawn = source_positions(y, 5000, np.random.RandomState(0))
+    assert np.bincount(y[drawn]) == pytest.approx(np.bincount(y) / 10, abs=16)
 
 
 def test_stand_ins_follow_the_pixels_range():
     x, y = images(30)
-    unit, wide = (stand_ins(Examples(pixels, y), 60, np.random.RandomState(0)).x for pixels in (x, 255 * x - 100))
+    unit, wide = (made_from(pixels, y, 60).x for pixels in (x, 255 * x - 100))
     assert np.mean(np.isclose(255 * unit - 100, wide, atol=1e-3)) > 0.99
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (2, 40, 1), (33, 17, 4)])
 def test_any_image_size_and_classes_of_one(shape):
     x, y = images(5, shape, 4)
-    made = stand_ins(Examples(x, y), 10, np.random.RandomState(0))
+    made = made_from(x, y, 10)
     assert made.x.shape == (10, *shape) and list(made.y) == [*y, *y] and x.min() <= made.x.min() < made.x.max() <= 1
 
 

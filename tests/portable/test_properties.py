@@ -1,5 +1,6 @@
 """What holds for every measure."""
 
+import functools
 import importlib
 
 import numpy as np
@@ -34,6 +35,8 @@ def case(request):
 def test_finite_repeatable_and_harmless(case, name):
     kind, model, dataset = case
     measure = getattr(importlib.import_module("pgdl_measures." + MEASURES[name][0]), name)
+    if name == "gap_estimate":
+        measure = functools.partial(measure, examples=200)
     if kind == "dense" and name in NEED_IMAGES:
         with pytest.raises(Unsuitable, match="needs"):
             measure(model, dataset)

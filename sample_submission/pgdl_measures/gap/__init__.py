@@ -1,1 +1,1 @@
-"""The stand-in test set of gap_estimate."""
+"""The parts of gap_estimate: its stand-in test set, and its calibration."""

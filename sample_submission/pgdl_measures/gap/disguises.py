@@ -54,6 +54,15 @@ def warp(images: Array, random: np.random.RandomState) -> Array:
     return np.asarray(above + (line(bottom) - above) * down)
 
 
+def shift(images: Array, random: np.random.RandomState) -> Array:
+    """By up to a sixteenth of each side, with mirrored edges."""
+    _, height, width, _ = images.shape
+    down, across = (round(side / 16) for side in (height, width))
+    padded = np.pad(images, [(0, 0), (down, down), (across, across), (0, 0)], "reflect")
+    tops, lefts = (random.randint(2 * reach + 1, size=len(images)) for reach in (down, across))
+    return np.array([image[top : top + height, left : left + width] for image, top, left in zip(padded, tops, lefts)])
+
+
 def recolour(images: Array, donors: Array) -> Array:
     """Give each channel its donor's histogram. Equal pixels stay equal, so that plain backgrounds stay plain."""
     parts = batches(len(images), max(1, CACHED_VALUES // images[0].size))

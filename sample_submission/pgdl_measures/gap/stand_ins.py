@@ -10,6 +10,7 @@ from .disguises import recolour, splice, warp
 from .symmetry import flip_keeps_class
 
 GROUP = 500  # members of a class that are compared and combined with each other
+COMPANY = 8  # the fewest members of a class that are drawn, if it has so many
 
 
 class Classmates:
@@ -25,6 +26,9 @@ class Classmates:
         return np.asarray(self.images[self._nearest_first[rows, ranks]])
 
 
+Recipe = Callable[[Classmates, Array], Array]
+
+
 def any_two(mates: Classmates, rows: Array) -> Array:
     return splice(mates.images[rows], mates.of(rows), mates.random)
 
@@ -33,32 +37,60 @@ def two_alike(mates: Classmates, rows: Array) -> Array:
     return splice(mates.images[rows], mates.of(rows, 5), mates.random)
 
 
-def four_alike(mates: Classmates, rows: Array) -> Array:
-    halves = (splice(these, mates.of(rows, 10), mates.random) for these in (mates.images[rows], mates.of(rows, 10)))
-    return splice(next(halves), next(halves), mates.random)
+def four_alike(mates: Classmates, rows: Array, nearest: int = 10) -> Array:
+    first = splice(mates.images[rows], mates.of(rows, nearest), mates.random)
+    return splice(first, splice(mates.of(rows, nearest), mates.of(rows, nearest), mates.random), mates.random)
+
+
+def any_four(mates: Classmates, rows: Array) -> Array:
+    return four_alike(mates, rows, GROUP)
+
+
+def warped(mates: Classmates, rows: Array) -> Array:
+    return warp(mates.images[rows], mates.random)
 
 
 def any_two_warped(mates: Classmates, rows: Array) -> Array:
     return warp(any_two(mates, rows), mates.random)
 
 
-RECIPES: "list[Callable[[Classmates, Array], Array]]" = [any_two, two_alike, four_alike, any_two_warped]
+RECIPES: "list[Recipe]" = [any_two, two_alike, four_alike, any_four, warped, any_two_warped]
 
 
-def stand_ins(sources: Examples, count: int, random: np.random.RandomState) -> Examples:
+def source_positions(y: Array, count: int, random: np.random.RandomState) -> Array:
+    """About `count`, in random order. With many classes only some are drawn, so that each image has classmates."""
+    companies = [
+        company
+        for members in class_members(y)
+        for company in np.array_split(random.permutation(members), max(1, len(members) // COMPANY))
+    ]
+    wanted = min(len(companies), max(1, count * len(companies) // len(y)))
+    evenly = (np.arange(wanted) + random.rand()) * len(companies) / wanted
+    return random.permutation(np.concatenate([companies[int(place)] for place in evenly]))
+
+
+def mirrorable(sources: Examples) -> Array:
+    """The classes that a mirror keeps."""
+    kept = [flip_keeps_class(sources.x[members[:GROUP]]) for members in class_members(sources.y)]
+    return np.asarray(np.unique(sources.y)[kept])
+
+
+def stand_ins(sources: Examples, count: int, mirrored: Array, random: np.random.RandomState) -> Examples:
     """`count` images, with the classes in the sources' proportions."""
     origins = np.arange(count) % len(sources.y)
-    recipes = random.permutation(count) % len(RECIPES)
+    # Each source goes through the recipes in turn, which leaves less to chance than drawing them.
+    recipes = (origins + np.arange(count) // len(sources.y)) % len(RECIPES)
     made = sources.take(origins)
     for members in class_members(sources.y):
+        mirror = sources.y[members[0]] in mirrored
         for group in np.array_split(members, -(-len(members) // GROUP)):
             mates, in_group = Classmates(sources.x[group], random), np.isin(origins, group)
-            mirror = flip_keeps_class(mates.images)
             for index, recipe in enumerate(RECIPES):
                 (places,) = np.nonzero(in_group & (recipes == index))
                 if len(places):
                     rows = np.searchsorted(group, origins[places])
-                    images = recolour(recipe(mates, rows), mates.of(rows))
+                    disguise = recipe if len(group) > 1 else warped  # a splice with itself would be a copy
+                    images = recolour(disguise(mates, rows), mates.of(rows))
                     made.x[places] = images[:, :, ::-1] if mirror else images
     return made
 

@@ -1,0 +1,1 @@
+"""Trains the models that gap_estimate is judged on, and judges it."""

@@ -1,0 +1,89 @@
+"""Calibrates the stand-ins once for a training set, and corrects a model's accuracy on them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, batches
+from ..examples import Examples, TrainingSet, once_per_task
+from .references import BATCH, FOLDS, Plan, Stage, held_out_count, stages
+from .saved import saved
+
+SIDE = 32  # larger images are shrunk to about this for the reference networks
+BYTES_AT_ONCE = 2**28
+ROUNDING = 0.495  # not a half, on which the mean of a few bytes often falls
+SHOWN_PER_EXAMPLE = 8  # images that a reference network is shown at most, for each of the measure's `examples`
+EPOCHS = {False: 8, True: 32}  # that fit a small set, without augmentation and with it
+LEAST_EPOCHS = 2
+
+# Standard errors, in normal quantiles, for what differs between the references and a model of another design.
+ANY_MODEL = 0.04
+OF_CORRECTION = 0.15
+OF_SLOPE = 0.1
+OF_UNKNOWN_SLOPE = 0.3  # one that may lie anywhere from 0 to 1
+
+
+class Calibration(NamedTuple):
+    stages: "list[Stage]"
+
+    def correction(self, accuracy: float, drop: float) -> "tuple[float, float]":
+        """What to add to a model's level on the stand-ins, and its standard error."""
+        like = self.at(accuracy)
+        noise = like.noise
+        # A larger drop means more damage to make up for, except as far as drops are owed to memory.
+        per_drop = max(0.0, like.drop) / (like.drop**2 + noise**2)
+        remembered = float(np.clip(like.lift * per_drop, 0, 1))
+        slope = float(np.clip(like.correction * per_drop, 0, 1)) * (1 - remembered)
+        unknown = min(1.0, remembered + noise / max(noise, like.drop))
+        further = drop - like.drop
+        slope_error = math.hypot(OF_SLOPE, OF_UNKNOWN_SLOPE * unknown)
+        errors = [noise, ANY_MODEL, OF_CORRECTION * like.correction, slope_error * further]
+        return like.correction + slope * further, float(np.linalg.norm(errors))
+
+    def at(self, accuracy: float) -> Stage:
+        """The references when they fitted their training images this well, or as nearly as they came."""
+        columns = np.array(self.stages).T
+        return Stage(*(float(np.interp(accuracy, np.maximum.accumulate(columns[0]), column)) for column in columns))
+
+
+def can_memorise(dataset: TrainingSet, examples: int) -> bool:
+    """If the references see each image only a few times, augmentation makes no difference to them."""
+    return SHOWN_PER_EXAMPLE * examples > 3 * dataset.size()
+
+
+@once_per_task
+def calibration(dataset: TrainingSet, count: int, examples: int, augmented: bool) -> Calibration:
+    """From up to `count` of the images. It takes no seed, so that one serves every run."""
+    images = _shrunk(dataset, np.random.RandomState(0).permutation(dataset.size())[:count])
+    size, shown = len(images.y), SHOWN_PER_EXAMPLE * examples
+    epochs = min(EPOCHS[augmented], max(LEAST_EPOCHS, shown / dataset.size()))
+    steps = math.ceil(epochs * math.ceil((size - held_out_count(size)) / BATCH))
+    networks = int(np.clip(2 * shown // (steps * BATCH), 2, FOLDS))
+    plan = Plan(steps, networks, math.ceil(examples / networks), augmented)
+    table = saved(lambda: stages(images, plan), *images, np.array(plan))
+    return Calibration([Stage(*row) for row in table])
+
+
+def _shrunk(dataset: TrainingSet, positions: Array) -> Examples:
+    """In bytes, which take little memory, and are the same whether the pixels came as bytes or as floats."""
+    one = dataset.first(1).x
+    x = np.empty((len(positions), *_block_means(one).shape[1:]), np.uint8)
+    for rows in batches(len(positions), max(1, BYTES_AT_ONCE // one.nbytes)):
+        large = dataset.at(positions[rows]).x
+        if not rows.start:
+            low, span = float(large.min()), float(np.ptp(large))
+        small = _block_means(large)
+        small -= low - ROUNDING * span / 255
+        small *= 255 / (span or 1)
+        x[rows] = np.clip(small, 0, 255, out=small)
+    return Examples(x, np.unique(dataset.labels()[positions], return_inverse=True)[1])
+
+
+def _block_means(x: Array) -> Array:
+    for axis in (1, 2):
+        step = round(x.shape[axis] / SIDE)
+        if step > 1:
+            kept = x[(slice(None),) * axis + (slice(x.shape[axis] // step * step),)]
+            x = kept.reshape(*x.shape[:axis], -1, step, *x.shape[axis + 1 :]).mean(axis + 1)
+    return x

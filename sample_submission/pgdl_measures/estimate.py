@@ -9,6 +9,7 @@ from . import Unsuitable
 from .arrays import Array
 from .examples import Examples, once_per_task
 from .gap.calibration import calibration, can_memorise
+from .gap.correction import correction
 from .gap.curves import Curve, curve
 from .gap.disguises import shift
 from .gap.references import FOLDS
@@ -38,9 +39,9 @@ def gap_estimate(model: Network, dataset: TrainingSet, *, examples: int = 12_288
     images = _images(dataset, min(most, examples * (2 if dataset.size() < examples // 2 else 1)), seed)
     train, stand_in = (curve(model.run(x), y) for x, y in (images.seen, images.stand_ins))
     augmented = not can_memorise(dataset, examples) or _seems_augmented(model, images, train, stand_in)
-    references = calibration(dataset, 4 * min(most, examples), examples, augmented)
-    correction, error = references.correction(train.accuracy, train.drop_to(stand_in))
-    estimate = _in_points(train.accuracy, stand_in.level() + correction, error)
+    stages = calibration(dataset, 4 * min(most, examples), examples, augmented)
+    size, error = correction(stages, train.accuracy, train.drop_to(stand_in), train.evenness(stand_in))
+    estimate = _in_points(train.accuracy, stand_in.level() + size, error)
     return Estimated(estimate.gap).by(estimate)
 
 

@@ -12,8 +12,9 @@ from scipy.stats import norm
 from pgdl_measures.examples import Examples
 from pgdl_measures.gap import calibration as calibrations
 from pgdl_measures.gap import references
-from pgdl_measures.gap.calibration import Calibration, calibration
+from pgdl_measures.gap.calibration import calibration
 from pgdl_measures.gap.convnet import DESIGNS, ConvNet, orthogonal
+from pgdl_measures.gap.correction import USUAL_SHARE, correction
 from pgdl_measures.gap.curves import Curve
 from pgdl_measures.gap.references import Plan, Stage
 from pgdl_measures.gap.saved import saved
@@ -58,6 +59,8 @@ def test_curves_of_normal_margins():
     assert normal_curve(3, 4).drop_to(normal_curve(1, 4)) == pytest.approx(0.5, abs=0.01)
     lifted = normal_curve(1)._replace(margins=np.maximum(normal_curve(1).margins, 1.5))
     assert lifted.drop_to(normal_curve(1)) == pytest.approx(0, abs=0.01)
+    assert lifted.evenness(normal_curve(0.5)) < 0.5
+    assert normal_curve(1).evenness(normal_curve(0.5)) == pytest.approx(1, abs=0.01)
 
 
 def test_references_tell_memory_from_learning():
@@ -85,21 +88,25 @@ def test_a_reference_never_learns_from_what_it_holds_out(monkeypatch):
     assert len(held_out) == 50
 
 
-UNTRAINED = Stage(0.1, 0, 0, 0, 1e-6)
-
-
 def test_a_model_like_the_references_gets_their_correction():
-    found = Calibration([UNTRAINED, Stage(0.5, 0.1, 0.2, 0, 0.04), Stage(0.9, -0.3, 0.6, 0.5, 0.04)])
-    assert found.correction(0.5, 0.2)[0] == pytest.approx(0.1)
-    assert found.correction(0.7, 0.4)[0] == pytest.approx(-0.1)
-    assert found.correction(1, 0.6)[0] == pytest.approx(-0.3)
+    stages = [Stage(0.5, 0.1, 0.2, 0, 0.04, 0), Stage(0.9, -0.3, 0.6, 0.5, 0.04, 0)]
+    assert correction(stages, 0.5, 0.2, 0).size == pytest.approx(0.1)
+    assert correction(stages, 0.7, 0.4, 0).size == pytest.approx(-0.1)
+    assert correction(stages, 1, 0.6, 0).size == pytest.approx(-0.3)
 
 
 def test_a_larger_drop_counts_only_where_it_is_damage():
-    damage, memory = (Calibration([UNTRAINED, Stage(0.7, 0.5, 0.5, lift, 1e-6)]) for lift in (0, 0.5))
-    assert damage.correction(1, 1.2)[0] == pytest.approx(1.2)
-    assert memory.correction(1, 1.2)[0] == pytest.approx(0.5)
-    assert memory.correction(1, 1.2)[1] > damage.correction(1, 1.2)[1] > damage.correction(1, 0.5)[1]
+    damage, memory = ([Stage(0.7, 0.25, 0.5, lift, 1e-6, 0)] for lift in (0, 0.5))
+    assert correction(damage, 1, 1.2, 0).size == pytest.approx(0.6)
+    assert correction(memory, 1, 1.2, 0).size == pytest.approx(0.25)
+    assert (
+        correction(memory, 1, 1.2, 0).error > correction(damage, 1, 1.2, 0).error > correction(damage, 1, 0.5, 0).error
+    )
+
+
+def test_a_model_without_memory_is_not_judged_by_references_that_memorised():
+    assert correction([Stage(1, -0.3, 0.5, 0.5, 0.04, 0)], 1, 1.2, 1).size == pytest.approx(1.2 * USUAL_SHARE)
+    assert correction([Stage(1, 0.1, 0.5, 0, 1e-6, 1)], 1, 1.2, 1).size == pytest.approx(0.24)
 
 
 @pytest.mark.parametrize("accuracy", [0.1, 0.5, 0.95])
@@ -118,7 +125,7 @@ def cache(tmp_path, monkeypatch):
 
 def test_a_calibration_is_reused_until_one_pixel_or_label_changes(cache, monkeypatch):
     trained = []
-    monkeypatch.setattr(calibrations, "stages", lambda *_: trained.append(1) or [[1, len(trained), 0, 0, 1]])
+    monkeypatch.setattr(calibrations, "stages", lambda *_: trained.append(1) or [[1, len(trained), 0, 0, 1, 1]])
     x, y = images(40)
     first, again = (calibration(Streamed(dataset_of(x, y)), 40, 8, False) for _ in range(2))
     assert first == again and len(trained) == 1

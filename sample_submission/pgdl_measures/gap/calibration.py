@@ -1,7 +1,6 @@
-"""Calibrates the stand-ins once for a training set, and corrects a model's accuracy on them."""
+"""Plans the reference networks for a training set, and trains them once for all its models."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,35 +16,6 @@ SHOWN_PER_EXAMPLE = 8  # images that a reference network is shown at most, for e
 EPOCHS = {False: 8, True: 32}  # that fit a small set, without augmentation and with it
 LEAST_EPOCHS = 2
 
-# Standard errors, in normal quantiles, for what differs between the references and a model of another design.
-ANY_MODEL = 0.04
-OF_CORRECTION = 0.15
-OF_SLOPE = 0.1
-OF_UNKNOWN_SLOPE = 0.3  # one that may lie anywhere from 0 to 1
-
-
-class Calibration(NamedTuple):
-    stages: "list[Stage]"
-
-    def correction(self, accuracy: float, drop: float) -> "tuple[float, float]":
-        """What to add to a model's level on the stand-ins, and its standard error."""
-        like = self.at(accuracy)
-        noise = like.noise
-        # A larger drop means more damage to make up for, except as far as drops are owed to memory.
-        per_drop = max(0.0, like.drop) / (like.drop**2 + noise**2)
-        remembered = float(np.clip(like.lift * per_drop, 0, 1))
-        slope = float(np.clip(like.correction * per_drop, 0, 1)) * (1 - remembered)
-        unknown = min(1.0, remembered + noise / max(noise, like.drop))
-        further = drop - like.drop
-        slope_error = math.hypot(OF_SLOPE, OF_UNKNOWN_SLOPE * unknown)
-        errors = [noise, ANY_MODEL, OF_CORRECTION * like.correction, slope_error * further]
-        return like.correction + slope * further, float(np.linalg.norm(errors))
-
-    def at(self, accuracy: float) -> Stage:
-        """The references when they fitted their training images this well, or as nearly as they came."""
-        columns = np.array(self.stages).T
-        return Stage(*(float(np.interp(accuracy, np.maximum.accumulate(columns[0]), column)) for column in columns))
-
 
 def can_memorise(dataset: TrainingSet, examples: int) -> bool:
     """If the references see each image only a few times, augmentation makes no difference to them."""
@@ -53,7 +23,7 @@ def can_memorise(dataset: TrainingSet, examples: int) -> bool:
 
 
 @once_per_task
-def calibration(dataset: TrainingSet, count: int, examples: int, augmented: bool) -> Calibration:
+def calibration(dataset: TrainingSet, count: int, examples: int, augmented: bool) -> "list[Stage]":
     """From up to `count` of the images. It takes no seed, so that one serves every run."""
     images = _shrunk(dataset, np.random.RandomState(0).permutation(dataset.size())[:count])
     size, shown = len(images.y), SHOWN_PER_EXAMPLE * examples
@@ -62,7 +32,7 @@ def calibration(dataset: TrainingSet, count: int, examples: int, augmented: bool
     networks = int(np.clip(2 * shown // (steps * BATCH), 2, FOLDS))
     plan = Plan(steps, networks, math.ceil(examples / networks), augmented)
     table = saved(lambda: stages(images, plan), *images, np.array(plan))
-    return Calibration([Stage(*row) for row in table])
+    return [Stage(*row) for row in table]
 
 
 def _shrunk(dataset: TrainingSet, positions: Array) -> Examples:

@@ -10,6 +10,7 @@ from ..margins import margins
 
 SOFTNESS = 0.1  # of the mean margin; counting near misses in part lessens the sampling noise
 UPPER_QUANTILES = ndtr(np.linspace(ndtri(0.8), ndtri(0.98), 16))
+LOWER_QUANTILES = ndtr(np.linspace(ndtri(0.1), ndtri(0.4), 16))
 
 
 class Curve(NamedTuple):
@@ -28,10 +29,15 @@ class Curve(NamedTuple):
         share = np.where(self.margins == 0, self.right, expit(self.margins / (scale or 1))).mean()
         return float(quantile(share, len(self.margins)))
 
-    def drop_to(self, other: "Curve") -> float:
-        """How far the other curve lies below this one, at the high margins, which training lifts the least."""
-        heights = np.quantile(self.margins, UPPER_QUANTILES)
+    def drop_to(self, other: "Curve", quantiles: Array = UPPER_QUANTILES) -> float:
+        """How far the other curve lies below this one; by default at the high margins, which training lifts least."""
+        heights = np.quantile(self.margins, quantiles)
         return float(np.mean(other.places(heights) - self.places(heights)))
+
+    def evenness(self, other: "Curve") -> float:
+        """1 if the low margins drop no further than the high ones; 0 if twice as far, as memorised ones do."""
+        high, low = self.drop_to(other), self.drop_to(other, LOWER_QUANTILES)
+        return 1.0 if low <= max(0.0, high) else max(0.0, 2 * high / low - 1)
 
     def places(self, heights: Array) -> Array:
         rising = np.sort(self.margins)

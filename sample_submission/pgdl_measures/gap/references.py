@@ -29,13 +29,14 @@ class Plan(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """The reference networks at one point of their training. All but the first are in normal quantiles."""
+    """The reference networks at one point of their training. Distances are in normal quantiles."""
 
     accuracy: float  # on their training images
     correction: float  # from the stand-ins' accuracy to that on held-out images
     drop: float  # from the training images' curve to the stand-ins'
     lift: float  # the same, to the held-out images': the part of the drop that is owed to memory
     noise: float  # the standard error that the number of held-out images leaves
+    evenness: float  # of the drop
 
 
 class Curves(NamedTuple):
@@ -53,7 +54,7 @@ def stages(images: Examples, plan: Plan) -> "list[list[float]]":
     """A row for each Stage, from before the training to its end."""
     by_network = _side_by_side(lambda fold: _trained(images, plan, fold), plan.networks)
     trained = [_stage(*map(joined, zip(*at_stage))) for at_stage in zip(*by_network)]
-    untrained = Stage(np.bincount(images.y).max() / len(images.y), 0, 0, 0, trained[0].noise)
+    untrained = Stage(np.bincount(images.y).max() / len(images.y), 0, 0, 0, trained[0].noise, 1)
     return [list(map(float, row)) for row in [untrained, *trained]]
 
 
@@ -61,7 +62,8 @@ def _stage(train: Curve, held_out: Curve, stand_in: Curve) -> Stage:
     count = len(held_out.right)
     truth, level = quantile(np.array([held_out.accuracy, ndtr(stand_in.level())]), count)  # under the same ceiling
     noise = math.sqrt(ndtr(truth) * ndtr(-truth) / count * 2 * math.pi * math.exp(truth**2))
-    return Stage(train.accuracy, truth - level, train.drop_to(stand_in), train.drop_to(held_out), noise)
+    drop, lift = train.drop_to(stand_in), train.drop_to(held_out)
+    return Stage(train.accuracy, truth - level, drop, lift, noise, train.evenness(stand_in))
 
 
 def _trained(images: Examples, plan: Plan, fold: int) -> "list[Curves]":

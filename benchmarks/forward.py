@@ -10,7 +10,7 @@ import torchvision
 
 import pgdl
 
-MEASURES = ["gap_estimate", "augmentations", "augmentations_2", "augmentations_3", "gi", "constrained_margin"]
+MEASURES = ["augmentations", "augmentations_2", "augmentations_3", "gi", "constrained_margin"]
 CHECKS = 35  # images that pgdl passes to check the model, which no measure needs
 
 

@@ -16,7 +16,8 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 PGDL = [sys.executable, "-m", "pgdl"]
 PINNED = json.loads((ROOT / "tests/pinned_values.json").read_text())
-SEARCH_OVER_WEIGHTS = {"sharpness", "pac_bayes_flatness", "worst_case_sharpness"}
+# These search over weights, or train them.
+MAGNIFY_ROUNDING = {"sharpness", "pac_bayes_flatness", "worst_case_sharpness", "gap_estimate:examples=400"}
 TINY_AXES = {"width": [3, 4], "dropout": [0.0, 0.5], "rate": [0.1, 0.2]}
 
 

@@ -1,4 +1,4 @@
-"""Every measure's value on a few sample models, as release 0.1.1 gave it. A change here changes users' results."""
+"""Every measure's value on a few sample models. A change here changes users' results."""
 
 import functools
 
@@ -6,7 +6,7 @@ import pytest
 
 import pgdl
 from pgdl.runs.measure_names import choose
-from support import PINNED, SEARCH_OVER_WEIGHTS
+from support import MAGNIFY_ROUNDING, PINNED
 
 load_task = functools.cache(pgdl.load_task)
 
@@ -14,7 +14,7 @@ load_task = functools.cache(pgdl.load_task)
 @pytest.mark.parametrize("name", PINNED)
 def test_the_value_has_not_moved(name):
     # On a processor that rounds differently, a close call or a bisection can go the other way.
-    tolerance = 0.02 if name in SEARCH_OVER_WEIGHTS else 5e-4
+    tolerance = 0.02 if name in MAGNIFY_ROUNDING else 5e-4
     for where, pinned in PINNED[name].items():
         task_name, model = where.split("/")
         task = load_task(task_name)

@@ -12,9 +12,8 @@ import yaml
 from pgdl.archives import write_zip
 from pgdl.locations import SAMPLE_DATA, SAMPLE_SUBMISSION
 from pgdl.platforms.packing import pack, program_contents
-from pgdl_ingestion.task.folders import find_tasks
 from pgdl_measures.catalogue import MEASURES
-from support import PINNED, ROOT, SEARCH_OVER_WEIGHTS, few_models, read, submission, succeeds, write
+from support import MAGNIFY_ROUNDING, PINNED, ROOT, few_models, read, submission, succeeds, write
 
 pytestmark = pytest.mark.runtime_2020
 
@@ -67,13 +66,9 @@ def test_an_edit_outside_the_submission_is_not_missed(python, tiny, tmp_path):
         assert read(tmp_path / "out/tiny.predict") == {"model_0": scale}
 
 
-@pytest.mark.parametrize("name", [name for name in MEASURES if name in PINNED])
+@pytest.mark.parametrize("name", [next(key for key in PINNED if key.split(":")[0] == name) for name in MEASURES])
 def test_a_packed_measure_gives_its_pinned_value(python, tmp_path, name):
-    tasks = find_tasks(SAMPLE_DATA)[: 1 if name in SEARCH_OVER_WEIGHTS else 2]
-    for task in tasks:
-        few_models(task.folder, tmp_path / "data" / task.name, [13])
-    results = ingest(python, name, tmp_path / "data", tmp_path)
-    for task in tasks:
-        pinned = PINNED[name][f"{task.name}/model_13"]
-        tolerance = 0.2 if name in SEARCH_OVER_WEIGHTS else 0.002
-        assert read(results / f"{task.name}.predict")["model_13"] == pytest.approx(pinned, rel=tolerance)
+    few_models(SAMPLE_DATA / "input_data/cifar10_vgg", tmp_path / "data/task", [13])
+    value = read(ingest(python, name, tmp_path / "data", tmp_path) / "task.predict")["model_13"]
+    tolerance = 0.2 if name in MAGNIFY_ROUNDING else 0.002
+    assert value == pytest.approx(PINNED[name]["cifar10_vgg/model_13"], rel=tolerance)

@@ -96,9 +96,10 @@ def test_a_model_like_the_references_gets_their_correction():
 
 
 def test_a_larger_drop_counts_only_where_it_is_damage():
-    damage, memory = ([Stage(0.7, 0.25, 0.5, lift, 1e-6, 0)] for lift in (0, 0.5))
+    damage, memory = ([Stage(0.7, 0.25, 0.5, lift, 1e-6, 1)] for lift in (0, 0.5))
     assert correction(damage, 1, 1.2, 0).size == pytest.approx(0.6)
     assert correction(memory, 1, 1.2, 0).size == pytest.approx(0.25)
+    assert correction([damage[0]._replace(evenness=0)], 1, 1.2, 0).size == pytest.approx(0.25)
     assert (
         correction(memory, 1, 1.2, 0).error > correction(damage, 1, 1.2, 0).error > correction(damage, 1, 0.5, 0).error
     )

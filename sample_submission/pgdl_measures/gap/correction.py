@@ -37,10 +37,10 @@ def stage_at(stages: Sequence[Stage], accuracy: float) -> Stage:
 
 
 def _as_for(like: Stage, drop: float) -> Correction:
-    """A larger drop than theirs is more damage to make up for, except as far as drops are owed to memory."""
+    """A larger drop than theirs is more damage to make up for, except as far as theirs shows memory."""
     per_drop = max(0.0, like.drop) / (like.drop**2 + like.noise**2)  # 1 / drop, unless that is lost in the noise
     remembered = float(np.clip(like.lift * per_drop, 0, 1))
-    slope = float(np.clip(like.correction * per_drop, 0, 1)) * (1 - remembered)
+    slope = float(np.clip(like.correction * per_drop, 0, 1)) * (1 - remembered) * like.evenness
     unknown = min(1.0, remembered + like.noise / max(like.noise, like.drop))
     further = drop - like.drop
     slope_error = math.hypot(OF_SLOPE, OF_UNKNOWN_SLOPE * unknown)

@@ -36,7 +36,7 @@ def test_the_estimate_is_the_measure_with_an_interval(module):
 def test_the_interval_holds_the_gap_of_a_real_model():
     task = pgdl.load_task("fashion_mnist_nin")
     estimate = pgdl.estimate_gap(task.load_model(13), task.dataset, examples=1500)
-    assert estimate.low < 100 * task.table["gap"]["model_13"] < estimate.high < estimate.low + 15
+    assert estimate.low < 100 * task.table["gap"]["model_13"] < estimate.high < estimate.low + 20
 
 
 def test_workers_share_one_calibration_and_their_number_changes_nothing(tiny, tmp_path):

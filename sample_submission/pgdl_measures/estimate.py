@@ -20,6 +20,7 @@ from .interface import Network, TrainingSet, measure
 MAX_BYTES = 2**30  # of the stand-ins, and of their sources
 MOVED_IMAGES = 1024
 KEPT_IF_AUGMENTED = 0.75
+WIDENING = 1.5  # without it the interval is too narrow for deep networks, which are least like the references
 
 
 class Images(NamedTuple):
@@ -65,7 +66,7 @@ def _seems_augmented(model: Network, images: Images, train: Curve, stand_in: Cur
 
 
 def _in_points(train_accuracy: float, level: float, error: float) -> GapEstimate:
-    reach = error * ndtri((1 + COVERAGE) / 2)
+    reach = WIDENING * error * ndtri((1 + COVERAGE) / 2)
     gap, low, high = (100 * float(train_accuracy - ndtr(level + step)) for step in (0, reach, -reach))
     raised = max(0.0, -gap)  # no model is expected to do better on images that it has not seen
     return GapEstimate(gap + raised, low, high + raised, 100 * train_accuracy - (gap + raised))

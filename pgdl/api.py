@@ -21,11 +21,15 @@ from pgdl_scoring.scores import Scorer, Scores, score_folders
 
 from .analysis import comparison
 from .analysis.one_run import run_one
+from .analysis.sweeps import rank_sweep
 from .backends.model_files import extras_named
 from .backends.reading import Reading
 from .data.checkpoints import read_checkpoints
+from .data.csv_tables import Table, table_of
 from .data.own_data import open_own_data
+from .data.sweep import Choices, read_sweep, sweep_of
 from .locations import SAMPLE_DATA
+from .report.leaderboard import Leaderboard
 from .report.ranking import Ranking
 from .runs import live, model_files
 from .runs.loaded_tasks import Task
@@ -73,9 +77,29 @@ def run(submission: Source, data: Folder = SAMPLE_DATA, **settings: object) -> p
 
 
 def score(
-    values: pd.DataFrame | Folder, data: Folder = SAMPLE_DATA, hyperparameters: Sequence[str] = ()
+    values: pd.DataFrame | Folder,
+    data: Folder = SAMPLE_DATA,
+    hyperparameters: Sequence[str] = (),
+    *,
+    measures: Sequence[str] = (),
+    target: str | None = None,
+    group: str | None = None,
+    test_size: int | None = None,
+    incomplete: bool = False,
 ) -> pd.DataFrame:
-    """Score a table with the columns task, model and value, or a folder of .predict files. A row for each task."""
+    """Score a table with the columns task, model and value, or a folder of .predict files. A row for each task.
+
+    Any other table, or a CSV file, is a sweep as `pgdl score` takes it. That gives its leaderboard, with what the
+    command prints below it in `attrs["notes"]`.
+    """
+    if isinstance(values, pd.DataFrame) and not {"task", "model", "value"} <= set(values.columns):
+        sweep = sweep_of(_as_table(values), Choices(hyperparameters, measures, target, group))
+        return _leaderboard(*rank_sweep(sweep, incomplete, test_size))
+    if not isinstance(values, pd.DataFrame) and is_sweep(Path(values)):
+        if not Path(values).exists():
+            raise InputError(f"{values} does not exist")
+        sweep = read_sweep(Path(values), Choices(hyperparameters, measures, target, group))
+        return _leaderboard(*rank_sweep(sweep, incomplete, test_size))
     if isinstance(values, pd.DataFrame) and "measure" in values and values["measure"].nunique() > 1:
         parts = values.groupby("measure", sort=False)
         return pd.concat({name: score(rows, data, hyperparameters) for name, rows in parts}, names=["measure"])
@@ -106,12 +130,11 @@ def compare(
     """
     parsed("seeds", whole_number(1, MAX_SEEDS), seeds)
     with _settings(settings, data) as checked:
-        board, ranking, problems, _ = comparison.compare(named(submissions), seeds, checked)
+        board, ranking, problems, notes = comparison.compare(named(submissions), seeds, checked)
     _raise_for(problems)
     if ranking and not ranking.known.gaps:
         return _model_table(ranking)
-    names = pd.Index([entry.name for entry in board.entries], name="measure")
-    return pd.DataFrame(board.numbers(), names, board.columns()[1:])
+    return _leaderboard(board, notes)
 
 
 def measure(name: Source, model: object, x: object, y: object = None, **keywords: object) -> float | dict[str, float]:
@@ -160,6 +183,21 @@ def _outcome(name: Source, model: object, x: object, y: object, keywords: dict[s
         return live.outcome_of(function, prepared)
 
 
+def _leaderboard(board: Leaderboard, notes: list[str]) -> pd.DataFrame:
+    names = pd.Index([entry.name for entry in board.entries], name="measure")
+    table = pd.DataFrame(board.numbers(), names, board.columns()[1:])
+    table.attrs["notes"] = notes
+    return table
+
+
+def _as_table(frame: pd.DataFrame) -> Table:
+    """Its lines are numbered as the rows are by `iloc`."""
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy()
+    rows = {number: [str(cell).strip() for cell in row] for number, row in enumerate(cells)}
+    return table_of("the table", list(map(str, frame.columns)), rows)
+
+
 def _model_table(ranking: Ranking) -> pd.DataFrame:
     values = pd.DataFrame({column.name: column.values for column in ranking.columns})
     table = values.join(pd.DataFrame.from_dict(ranking.about, "index"))
@@ -205,8 +243,6 @@ def _score_sweep(values: pd.DataFrame | Folder, data: Path, hyperparameters: Seq
 
 
 def _values_by_task(table: pd.DataFrame) -> dict[str, dict[str, float]]:
-    if not {"task", "model", "value"} <= set(table.columns):
-        raise ScoringError("the table needs the columns task, model and value")
     tasks = {}
     for name, rows in table.groupby("task", sort=False):
         tasks[name] = dict(zip(map(model_id, map(str, rows["model"])), rows["value"].tolist(), strict=True))

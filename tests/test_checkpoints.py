@@ -119,7 +119,7 @@ def test_the_api_takes_a_function_as_the_loader_and_gives_a_random_search_its_ta
     table = pd.read_csv(sweep).assign(lr=np.linspace(0.1, 0.2, 8), test_acc=np.random.default_rng(0).random(8))
     table.to_csv(sweep, index=False)
     board = pgdl.compare(["path_norm"], sweep, images="train", load=load, jobs=1)
-    assert board["tau"]["path_norm"] == pytest.approx(scipy.stats.kendalltau(range(8), -table.test_acc).statistic)
+    assert board["kendall_tau"]["path_norm"] == pytest.approx(scipy.stats.kendalltau(range(8), -table.test_acc)[0])
     task = pgdl.load_task(data=sweep, images="train", load=load)
     assert torch.equal(task.load_model("saved/3.pt")[-1].bias, module(3)[-1].bias) and len(task.table) == 8
 

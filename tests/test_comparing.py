@@ -36,6 +36,7 @@ def test_compare_takes_names_folders_zips_and_runs(tiny, tmp_path):
     assert next(iter(rows)) == "'=oracle()" and float(rows["'=oracle()"]["mean"]) == pytest.approx(100)
     assert rows["path_norm"]["mean"] == rows["packed.zip"]["mean"] and float(rows["path_norm"]["seed_sd"]) == 0
     assert all(float(row["low"]) <= float(row["mean"]) <= float(row["high"]) for row in rows.values())
+    assert [float(rows["'=oracle()"][name]) for name in ("kendall_tau", "granulated_tau", "sign_error")] == [1, 1, 0]
 
 
 def test_a_measure_that_fails_is_not_ranked(data, tmp_path):
@@ -141,6 +142,8 @@ def test_reproduce_on_a_stand_in_for_the_real_archives(tmp_path):
     winner = next(row for row in rows if row.startswith("dbi_mixup")).split()
     ours = next(row for row in rows_of(tmp_path / "out/leaderboard.csv") if row["measure"] == "dbi_mixup")
     assert winner[-2:] == [f"{np.mean([float(ours[f'task{n}']) for n in (6, 7, 8, 9)]):.2f}", "(22.92)"]
+    words = " ".join(output.split())
+    assert "flip+saturation 12 9 12" in words and "Final score 9.16 9.25 10.16" in words and "print 10.6" in words
 
 
 def test_other_data_gets_no_published_scores():

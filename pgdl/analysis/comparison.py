@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgdl.data.known import Known
 from pgdl.report.leaderboard import LEADERBOARD_FILES, Entry, Leaderboard, scored_values, write_leaderboard
 from pgdl.report.ranking import Ranking
-from pgdl.report.tables import write_values
-from pgdl.runs.rankings import Measured, ranking_of, values_in
+from pgdl.report.tables import Value, write_values
+from pgdl.runs.rankings import Measured, direction, ranking_of, values_in
 from pgdl.runs.running import score_runs, time_notes
 from pgdl.runs.settings import Settings
 from pgdl.runs.sources import Source
 from pgdl.runs.tasks import Tasks, open_tasks
 from pgdl.runs.workspaces import Workspace, workspace
+from pgdl.stats.intervals import Interval
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.results import reuse_notes
 from pgdl_scoring.scores import TaskScore
@@ -69,22 +71,42 @@ def publish_comparison(
     )
     leaderboard = rank(results, [task.name for task in tasks.sets])
     ranking = ranking_of(measured, *tasks.known.values()) if tasks.table and measured else None
-    if ranking:
-        leaderboard = _with_taus(leaderboard, ranking.taus())
     values = list(values_in(measured))
     for name, scores in finished.items():
         values += scored_values(name, {task: [score] for task, score in scores.items()})
+    turned = {name for name, (runs, *_) in measured.items() if direction(runs[0])[0]}
+    leaderboard = _with_statistics(leaderboard, values, tasks.known, turned)
+    if turned and leaderboard.has_results:
+        notes.append(f"Negated for tau and the sign error, as larger means a smaller gap: {', '.join(sorted(turned))}.")
     with space.output.publishing() as draft:
         write_leaderboard(leaderboard, draft, problems + notes, ranking)
         write_values(draft, values, tasks.known)
     return Comparison(leaderboard, ranking, problems, notes)
 
 
-def _with_taus(board: Leaderboard, taus: Mapping[str, float]) -> Leaderboard:
-    """They order the measures that have no score."""
-    entries = [entry._replace(tau=taus.get(entry.name, math.nan)) for entry in board.entries]
-    entries.sort(key=lambda entry: -taus.get(entry.name, -2) if math.isnan(entry.mean) else -math.inf)
-    return Leaderboard(board.tasks, entries, has_taus=bool(taus))
+def _with_statistics(
+    board: Leaderboard, values: Sequence[Value], known: Mapping[str, Known], turned: set[str]
+) -> Leaderboard:
+    """Tau orders the measures that have no score."""
+    from pgdl.stats.summary import Summariser, averaged  # whose SciPy would slow every plain run
+
+    summarisers = {task: Summariser(one.grid(list(one.gaps))) for task, one in known.items() if one.gaps}
+    series: dict[tuple[str, str], dict[int, dict[str, float]]] = {}
+    for name, repeat, task, model, value in values:
+        series.setdefault((name, task), {}).setdefault(repeat, {})[model] = -value if name in turned else value
+
+    def on(name: str, task: str) -> Mapping[str, Interval]:
+        seeds = (
+            [seed.get(model, math.nan) for model in known[task].gaps] for seed in series.get((name, task), {}).values()
+        )
+        return averaged([summarisers[task](np.array(seed)) for seed in seeds], independent=False)
+
+    entries = []
+    for entry in board.entries:
+        each = [on(entry.name, task) for task in summarisers]
+        entries.append(entry._replace(statistics=averaged(each, independent=True) if all(each) else {}))
+    entries.sort(key=lambda entry: -entry.strength if math.isnan(entry.mean) else -math.inf)
+    return Leaderboard(board.tasks, entries)
 
 
 def rank(results: Mapping[str, Sequence[Mapping[str, TaskScore]]], tasks: Sequence[str]) -> Leaderboard:
@@ -100,11 +122,11 @@ def rank(results: Mapping[str, Sequence[Mapping[str, TaskScore]]], tasks: Sequen
             by_seed = np.mean([[run.score for run in runs] for runs in scored.values()], 0)
             deviation = by_seed.std(ddof=1) if len(seeds) > 1 else math.nan
             in_time.append(Entry(name, scored, mean=by_seed.mean(), seed_deviation=deviation))
-    ranked = _with_spread(sorted(in_time, key=lambda entry: -entry.mean)) if in_time else []
+    ranked = with_spread(sorted(in_time, key=lambda entry: -entry.mean)) if in_time else []
     return Leaderboard(list(tasks), ranked + out_of_time + incomplete)
 
 
-def _with_spread(entries: list[Entry]) -> list[Entry]:
+def with_spread(entries: list[Entry]) -> list[Entry]:
     from .uncertainty import spread  # whose SciPy would slow every plain run
 
     tasks = []

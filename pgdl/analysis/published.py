@@ -8,6 +8,7 @@ import math
 import re
 
 from pgdl.report.leaderboard import Leaderboard, shown
+from pgdl_measures.catalogue import PENALTIES
 
 _ = math.nan
 TASKS = (1, 2, 4, 5, 6, 7, 8, 9)
@@ -25,6 +26,20 @@ PUBLISHED = {
     "vr":              ( 9.31, 19.58,  0.44,  1.00,     _,     _,     _,     _,  0.72,     _),
     "wcv":             (27.74, 37.44,  0.21,  0.55,     _,     _,     _,     _,  0.38,     _),
 }  # fmt: skip
+MISPRINT = (
+    "Aithal et al. print 10.6 as the final score of submission 3. The organisers give 10.16, which is the mean of its"
+    " four final tasks."
+)
+
+
+def paper_table() -> list[list[str]]:
+    """The runner-up's three submissions: each augmentation's penalty, and the published scores."""
+    names = [f"augmentations_{number}" for number in (1, 2, 3)]
+    rows = [["The paper's table", *names]]
+    rows += [[step, *(str(penalty or "-") for penalty in penalties)] for step, penalties in PENALTIES.items()]
+    for position, phase in enumerate(PHASES, len(TASKS)):
+        rows.append([f"{phase} score", *(shown(PUBLISHED[name][position]) for name in names)])
+    return rows
 
 
 def beside_published(board: Leaderboard) -> list[list[str]] | None:

@@ -4,7 +4,7 @@ import argparse
 import sys
 import textwrap
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -91,10 +91,11 @@ def compare(options: Namespace) -> None:
 def reproduce(options: Namespace) -> None:
     """Run the 2020 leaderboard's entries, beside their published scores on the real tasks."""
     from pgdl.analysis import comparison
-    from pgdl.analysis.published import PUBLISHED, beside_published
+    from pgdl.analysis.published import MISPRINT, PUBLISHED, beside_published, paper_table
 
     result = comparison.compare({name: name for name in PUBLISHED}, 1, settings_of(options))
-    _show(options, result, beside_published(result.leaderboard))
+    tables = filter(None, [beside_published(result.leaderboard), paper_table()])
+    _show(options, result._replace(notes=[MISPRINT, *result.notes]), tables)
 
 
 def tune(options: Namespace) -> None:
@@ -156,13 +157,13 @@ def _value_table(runs: Sequence[TaskRun]) -> list[list[str]]:
     return rows if any(estimates) else [row[:2] for row in rows]
 
 
-def _show(options: Namespace, result: Comparison, further_table: list[list[str]] | None = None) -> NoReturn:
+def _show(options: Namespace, result: Comparison, further_tables: Iterable[list[list[str]]] = ()) -> NoReturn:
     print_problems(result.problems)
     if result.leaderboard.has_results or not result.ranking:
         print_table(result.leaderboard.table())
-    if further_table:
+    for table in further_tables:
         print()
-        print_table(further_table)
+        print_table(table)
     if result.ranking:
         _show_ranking(result.ranking)
     print("", *result.notes, f"Results: {options.out / 'report.html'}, leaderboard.csv and values.csv", sep="\n")

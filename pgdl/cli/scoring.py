@@ -2,16 +2,12 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pgdl.report.terminal import print_table
-from pgdl.runs.settings import names
+from pgdl.runs.settings import names, whole_number
 from pgdl_ingestion.files import InputError
 
 from .arguments import AddCommand
-
-if TYPE_CHECKING:
-    from pgdl.report.leaderboard import Leaderboard
 
 
 def add_commands(command: AddCommand) -> None:
@@ -25,7 +21,10 @@ def add_commands(command: AddCommand) -> None:
         "--hyperparameters", type=names, default=[], metavar="A,B,C", help="the CSV's hyperparameter columns"
     )
     sub.add_argument("--measures", type=names, default=[], metavar="A,B", help="the CSV's measure columns")
-    sub.add_argument("--incomplete", action="store_true", help="score a CSV that is not a complete grid")
+    sub.add_argument("--target", metavar="COLUMN", help="what to predict: a column, or A-B (default: the gap)")
+    sub.add_argument("--group", metavar="COLUMN", help="the column that separates the CSV's tasks")
+    sub.add_argument("--test-size", type=whole_number(1), metavar="N", help="discount gaps that N examples cannot part")
+    sub.add_argument("--incomplete", action="store_true", help="give the 2020 score on a grid with holes too")
 
 
 def score(options: Namespace) -> None:
@@ -51,46 +50,21 @@ def _score_predictions(options: Namespace) -> None:
 
 
 def _score_sweep(options: Namespace) -> None:
-    from pgdl.data.known import known_from
-    from pgdl.report.leaderboard import scored_values, write_leaderboard
+    from pgdl.analysis.sweeps import rank_sweep, values_of
+    from pgdl.data.sweep import Choices, read_sweep
+    from pgdl.report.leaderboard import LEADERBOARD_FILES, STATISTICS, write_leaderboard
     from pgdl.report.tables import write_values
     from pgdl_ingestion.outputs import output_folder
 
     if not options.reference.is_file():
         raise InputError(f"{options.reference} is not a CSV file; to score .predict files, name their folder too")
+    sweep = read_sweep(options.reference, Choices(*(getattr(options, name) for name in Choices._fields)))
     if options.out:
-        writes = ["leaderboard.csv", "values.csv", "report.html"]
-        with output_folder(options.out, writes, [options.reference]) as output, output.publishing() as draft:
-            board, notes = _rank_sweep(options)
+        with output_folder(options.out, LEADERBOARD_FILES, [options.reference]) as output, output.publishing() as draft:
+            board, notes = rank_sweep(sweep, options.incomplete, options.test_size)
             write_leaderboard(board, draft, notes)
-            values = [value for entry in board.entries for value in scored_values(entry.name, entry.tasks)]
-            write_values(draft, values, {task: known_from(run.grid) for task, (run,) in board.entries[0].tasks.items()})
+            write_values(draft, values_of(sweep), {name: task.known for name, task in sweep.tasks.items()})
     else:
-        board, notes = _rank_sweep(options)
-    print_table([row[:2] for row in board.table()])
-    print("", *notes, sep="\n")
-
-
-def _rank_sweep(options: Namespace) -> tuple[Leaderboard, list[str]]:
-    from pgdl.data.sweep import read_sweep
-    from pgdl.report.leaderboard import Entry, Leaderboard
-    from pgdl_scoring.scores import Scorer
-
-    grid, values, unused = read_sweep(options.reference, options.hyperparameters, options.measures)
-    notes = [f"Hyperparameters: {', '.join(grid.axes)}."]
-    if unused:
-        notes.append(f"Columns not used: {', '.join(unused)}.")
-    title = "score"
-    if defect := grid.defect():
-        if not options.incomplete:
-            raise InputError(
-                f"{options.reference}: {defect}. Name the hyperparameters with --hyperparameters if these"
-                " are wrong, or score it as it is with --incomplete"
-            )
-        title = "score (not comparable)"
-        notes.append(f"NOT COMPARABLE with scores on complete grids: {defect}.")
-    scorer = Scorer(grid)
-    scores = {name: scorer(column) for name, column in values.items()}
-    best_first = sorted(scores, key=lambda name: -scores[name].score)
-    rows = [Entry(name, {title: [scores[name]]}, scores[name].score) for name in best_first]
-    return Leaderboard([title], rows), notes
+        board, notes = rank_sweep(sweep, options.incomplete, options.test_size)
+    print_table(board.table())
+    print("", *notes, STATISTICS, sep="\n")

@@ -38,7 +38,7 @@ def read_checkpoints(path: Path, hyperparameters: Sequence[str] = ()) -> Checkpo
     table = read_table(path, CHECKPOINT, "a column named checkpoint")
     table.require(hyperparameters)
     column = table.named(CHECKPOINT) or ""
-    ids, paths = table.columns[column], _paths(table, column)
+    ids, paths = table.columns[column], _paths(table, column, path.parent)
     train_name, test_name = table.named(TRAIN), table.named(TEST, VALIDATION)
     train_name = train_name or (table.named(ACCURACY) if test_name else None)  # alone, it could be either
     train, test = (_accuracies(table, name, ids) for name in (train_name, test_name))
@@ -51,7 +51,7 @@ def read_checkpoints(path: Path, hyperparameters: Sequence[str] = ()) -> Checkpo
     axes = hyperparameters or table.repeating([name for name in free if not matches(RESULTS, name)])
     columns = {name: dict(zip(ids, table.settings(name), strict=True)) for name in dict.fromkeys([*axes, *free])}
     known = Known(
-        {model: train[model] - test[model] for model in ids if model in train and model in test}, columns, axes
+        {model: train[model] - test[model] for model in ids if model in train and model in test}, columns, axes, train
     )
     scorer, why = None, ""
     try:
@@ -72,14 +72,14 @@ def _scorer(path: Path, known: Known) -> Scorer:
     return Scorer(grid)
 
 
-def _paths(table: Table, column: str) -> list[Path]:
+def _paths(table: Table, column: str, folder: Path) -> list[Path]:
     lines: dict[Path, int] = {}
     for line, cell in zip(table.lines, table.columns[column], strict=True):
         if not cell:
             raise ScoringError(f"{table.path}, line {line}: {column} is empty")
-        path = table.path.parent / os.path.expanduser(cell)
+        path = folder / os.path.expanduser(cell)
         if not os.path.lexists(path):  # as written on Windows
-            path = table.path.parent / os.path.expanduser(cell.replace("\\", "/"))
+            path = folder / os.path.expanduser(cell.replace("\\", "/"))
         if lines.setdefault(path, line) != line:
             raise ScoringError(f"{table.path}: lines {lines[path]} and {line} both name the checkpoint {cell}")
     return list(lines)

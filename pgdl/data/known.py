@@ -7,18 +7,25 @@ import numpy as np
 
 from pgdl_scoring.grid import Grid
 
+ONLY_TASK = "score"  # the name of a table's task if it has no groups, which heads its column
+
 
 class Known(NamedTuple):
     gaps: Mapping[str, float] = {}  # by model, where there is one
     columns: Mapping[str, Mapping[str, str]] = {}  # by name, then by model
     axes: Sequence[str] = ()  # the columns that are taken for a grid's hyperparameters
+    train_accuracies: Mapping[str, float] = {}
 
     def grid(self, models: Sequence[str]) -> Grid:
         """Of some models that have a gap. It may be incomplete, and have any number of axes."""
         axes = {name: list(dict.fromkeys(self.columns[name].values())) for name in self.axes}
-        codes = [[values.index(self.columns[name][model]) for name, values in axes.items()] for model in models]
+        codes = np.empty((len(models), len(axes)), int)
+        for column, (name, values) in enumerate(axes.items()):
+            positions = {value: position for position, value in enumerate(values)}
+            codes[:, column] = [positions[self.columns[name][model]] for model in models]
         gaps = np.array([self.gaps[model] for model in models])
-        return Grid("", list(models), gaps, axes, np.array(codes, int).reshape(len(models), len(axes)))
+        train = np.array([self.train_accuracies[model] for model in models]) if self.train_accuracies else None
+        return Grid("", list(models), gaps, axes, codes, train)
 
 
 def known_from(grid: Grid) -> Known:
@@ -26,4 +33,5 @@ def known_from(grid: Grid) -> Known:
         name: {model: values[code] for model, code in zip(grid.ids, codes, strict=True)}
         for (name, values), codes in zip(grid.axes.items(), grid.codes.T, strict=True)
     }
-    return Known(dict(zip(grid.ids, grid.gaps.tolist(), strict=True)), columns, list(columns))
+    train = {} if grid.train_accuracies is None else dict(zip(grid.ids, grid.train_accuracies.tolist(), strict=True))
+    return Known(dict(zip(grid.ids, grid.gaps.tolist(), strict=True)), columns, list(columns), train)

@@ -1,9 +1,10 @@
 """Writes tables as CSV."""
 
 import csv
+import functools
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +26,14 @@ def write_values(out: Path, values: Iterable[Value], known: Mapping[str, Known])
     """With each model's gap and hyperparameters, from what is `known` of its task."""
     names = list(dict.fromkeys(name for task in known.values() for name in task.columns))
     header = [*Value._fields, "gap"]
-    rows: list[Sequence[object]] = [[*header, *(f"hp_{name}" if name in header else name for name in names)]]
-    for value in values:
-        gaps, columns, _ = known.get(value.task, Known())
-        rows.append([*value, gaps.get(value.model), *(columns.get(name, {}).get(value.model) for name in names)])
-    write_csv(out / VALUES, rows)
+
+    def rows() -> Iterator[Sequence[object]]:
+        yield [*header, *(f"hp_{name}" if name in header else name for name in names)]
+        for value in values:
+            gaps, columns, *_ = known.get(value.task, Known())
+            yield [*value, gaps.get(value.model), *(columns.get(name, {}).get(value.model) for name in names)]
+
+    write_csv(out / VALUES, rows())
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
@@ -38,6 +42,7 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     write_text(path, text.getvalue())
 
 
+@functools.lru_cache(2**16, typed=True)  # names and settings repeat in every row
 def _cell(value: object) -> object:
     if isinstance(value, str) and not re.fullmatch(r"-[0-9.]+(e-?[0-9]+)?", value):
         # A spreadsheet would run a name that starts like a formula.

@@ -20,7 +20,7 @@ class Task:
             raise InputError(f"name one of the tasks {', '.join(task.name for task in found.sets)}")
         ((self.name, self._models),) = found.sets
         self.models = list(self._models)
-        gaps, columns, _ = found.known[self.name]
+        gaps, columns, *_ = found.known[self.name]
         self.table = pd.DataFrame(dict(columns), pd.Index(self.models, name="model"))
         for name in self.table:
             with contextlib.suppress(ValueError):

@@ -30,12 +30,12 @@ def ranking_of(measured: Measured, known: Known) -> Ranking:
         (first,), all_values = seeds[0], [run.values for (run,) in seeds]
         models = [model for model in first.values if all(model in values for values in all_values)]
         means = {model: statistics.fmean(values[model] for values in all_values) for model in models}
-        columns.append(Column(name, means, *_direction(first), estimates_in([run for (run,) in seeds])))
+        columns.append(Column(name, means, *direction(first), estimates_in([run for (run,) in seeds])))
         about |= {model: first.outcomes[model].about or {} for model in models}
     return Ranking(columns, about, known)
 
 
-def _direction(run: TaskRun) -> tuple[bool, bool]:
+def direction(run: TaskRun) -> tuple[bool, bool]:
     """Whether larger values mean smaller gaps, and whether that is known."""
     if isinstance(run.measure, BuiltIn):
         return run.measure.choice.name in LARGER_IS_BETTER, True

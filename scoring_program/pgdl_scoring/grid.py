@@ -19,6 +19,7 @@ class Grid(NamedTuple):
     gaps: "np.ndarray"
     axes: "dict[str, list[str]]"  # each hyperparameter's values
     codes: "np.ndarray"  # (models, hyperparameters): positions in `axes`
+    train_accuracies: "np.ndarray | None" = None
 
     def describe(self, codes: Sequence[int]) -> str:
         return ", ".join(f"{name}={values[code]}" for (name, values), code in zip(self.axes.items(), codes))

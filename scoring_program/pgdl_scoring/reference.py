@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
+import numpy as np
+
 from .files import ScoringError, finite_number, read_models
 from .grid import Grid, make_grid
 
@@ -44,10 +46,12 @@ class _Content(NamedTuple):
     gaps: "dict[str, float]"
     possible: "dict[str, list[object]]"
     current: "dict[str, list[object]]"  # each hyperparameter's value for each model of `gaps`
+    train_accuracies: "list[float]"
 
 
 def read_reference(path: Path) -> Grid:
-    grid = make_grid(str(path), *_read(path))
+    gaps, possible, current, train_accuracies = _read(path)
+    grid = make_grid(str(path), gaps, possible, current)._replace(train_accuracies=np.array(train_accuracies))
     defect = grid.defect()
     if defect:
         raise ScoringError(f"{path}: {defect}")
@@ -69,6 +73,7 @@ def _read(path: Path) -> _Content:
     gaps: "dict[str, float]" = {}
     possible: "dict[str, list[object]]" = {}
     current: "dict[str, list[object]]" = {}
+    train_accuracies = []
     for model, entry in read_models(path).items():
         try:
             train, test = (
@@ -85,4 +90,5 @@ def _read(path: Path) -> _Content:
         except (TypeError, AttributeError):
             raise ScoringError(f'{path}: {model} must hold the objects "hparams" and "metrics"') from None
         gaps[model] = train - test
-    return _Content(gaps, possible, current)
+        train_accuracies.append(train)
+    return _Content(gaps, possible, current, train_accuracies)

@@ -11,7 +11,7 @@ from .grid import Grid
 from .metric import Metric
 from .predictions import read_predictions
 from .reference import FILE_NAME, find_references, read_reference
-from .statistics import p_value, shuffled_scores
+from .statistics import MIN_SHUFFLES_FOR_P, p_value, shuffled_scores
 
 
 class TaskScore(NamedTuple):
@@ -56,7 +56,11 @@ class Scorer:
             return TaskScore(self.grid, None, {}, *chance, None)
         pair_scores = dict(zip(self.metric.pairs, self.metric.pair_scores(values).tolist()))
         has_ties = len(set(values.tolist())) < len(values)
-        shuffled = shuffled_scores(self.metric, values) if has_ties else self._by_chance
+        shuffled = (
+            shuffled_scores(self.metric, values)
+            if has_ties and len(self._by_chance) >= MIN_SHUFFLES_FOR_P
+            else self._by_chance
+        )
         return TaskScore(self.grid, values, pair_scores, *chance, p_value(min(pair_scores.values()), shuffled))
 
 

@@ -1,0 +1,1 @@
+"""The statistics that papers report beside the 2020 score."""

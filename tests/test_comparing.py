@@ -36,7 +36,8 @@ def test_compare_takes_names_folders_zips_and_runs(tiny, tmp_path):
     assert next(iter(rows)) == "'=oracle()" and float(rows["'=oracle()"]["mean"]) == pytest.approx(100)
     assert rows["path_norm"]["mean"] == rows["packed.zip"]["mean"] and float(rows["path_norm"]["seed_sd"]) == 0
     assert all(float(row["low"]) <= float(row["mean"]) <= float(row["high"]) for row in rows.values())
-    assert [float(rows["'=oracle()"][name]) for name in ("kendall_tau", "granulated_tau", "sign_error")] == [1, 1, 0]
+    perfect = [float(rows["'=oracle()"][name]) for name in ("kendall_tau", "granulated_tau", "sign_error")]
+    assert perfect == pytest.approx([1, 1, 0])
 
 
 def test_a_measure_that_fails_is_not_ranked(data, tmp_path):

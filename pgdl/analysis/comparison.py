@@ -90,7 +90,7 @@ def _with_statistics(
     """Tau orders the measures that have no score."""
     from pgdl.stats.summary import Summariser, averaged  # whose SciPy would slow every plain run
 
-    summarisers = {task: Summariser(one.grid(list(one.gaps))) for task, one in known.items() if one.gaps}
+    summarisers = {task: Summariser(one.runs()) for task, one in known.items() if one.gaps}
     series: dict[tuple[str, str], dict[int, dict[str, float]]] = {}
     for name, repeat, task, model, value in values:
         series.setdefault((name, task), {}).setdefault(repeat, {})[model] = -value if name in turned else value

@@ -7,6 +7,9 @@ import numpy as np
 
 from pgdl_scoring.grid import Grid
 
+from .columns import TRACKED
+from .csv_tables import matches
+
 ONLY_TASK = "score"  # the name of a table's task if it has no groups, which heads its column
 
 
@@ -26,6 +29,18 @@ class Known(NamedTuple):
         gaps = np.array([self.gaps[model] for model in models])
         train = np.array([self.train_accuracies[model] for model in models]) if self.train_accuracies else None
         return Grid("", list(models), gaps, axes, codes, train)
+
+    def runs(self) -> Grid:
+        """Those with a gap. A column that tells apart runs with equal axes is an axis too, as a random search's are."""
+        models = list(self.gaps)
+        points = [tuple(self.columns[name][model] for name in self.axes) for model in models]
+        further = [
+            name
+            for name, cells in self.columns.items()
+            if not matches(f"{TRACKED}|.*loss", name)
+            and len({(point, cells[model]) for point, model in zip(points, models, strict=True)}) > len(set(points))
+        ]
+        return self._replace(axes=[*self.axes, *further]).grid(models)
 
 
 def known_from(grid: Grid) -> Known:

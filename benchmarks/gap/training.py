@@ -39,7 +39,7 @@ GRIDS = {
     "street_fashion_aug_20k": Grid("street_fashion", 20_000, 12, 2),
     "cifar_aug_25k": Grid("cifar10", 25_000, 12, 2),
     "cifar_tuned": Grid("cifar10", 4_000, 5, 2, (PRETRAINED,), (0.01,)),
-    "fashion_tuned": Grid("fashion_mnist", 4_000, 4, 0, (PRETRAINED,), (0.01, 1.0)),
+    "fashion_tuned": Grid("fashion_mnist", 4_000, 4, 0, (PRETRAINED,), (0.01,)),
 }
 
 

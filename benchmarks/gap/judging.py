@@ -54,7 +54,7 @@ def plot(rows: pd.DataFrame, path: Path) -> None:
             axes.errorbar(100 * one["gap"], one["value"], reach, fmt="o", markersize=4, elinewidth=0.5, label=task)
         axes.axline((part["value"].mean(),) * 2, slope=1, color="grey", linestyle=":")
         axes.set(xlabel="True gap (points)", ylabel="Estimate, with its 90% interval")
-        axes.legend(fontsize=8)
+        axes.legend(fontsize=8, loc="upper left")
     figure.savefig(path, dpi=100)
 
 

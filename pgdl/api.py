@@ -92,14 +92,13 @@ def score(
     Any other table, or a CSV file, is a sweep as `pgdl score` takes it. That gives its leaderboard, with what the
     command prints below it in `attrs["notes"]`.
     """
+    choices = Choices(hyperparameters, measures, target, group)
     if isinstance(values, pd.DataFrame) and not {"task", "model", "value"} <= set(values.columns):
-        sweep = sweep_of(_as_table(values), Choices(hyperparameters, measures, target, group))
-        return _leaderboard(*rank_sweep(sweep, incomplete, test_size))
+        return _leaderboard(*rank_sweep(sweep_of(_as_table(values), choices), incomplete, test_size))
     if not isinstance(values, pd.DataFrame) and is_sweep(Path(values)):
         if not Path(values).exists():
             raise InputError(f"{values} does not exist")
-        sweep = read_sweep(Path(values), Choices(hyperparameters, measures, target, group))
-        return _leaderboard(*rank_sweep(sweep, incomplete, test_size))
+        return _leaderboard(*rank_sweep(read_sweep(Path(values), choices), incomplete, test_size))
     if isinstance(values, pd.DataFrame) and "measure" in values and values["measure"].nunique() > 1:
         parts = values.groupby("measure", sort=False)
         return pd.concat({name: score(rows, data, hyperparameters) for name, rows in parts}, names=["measure"])

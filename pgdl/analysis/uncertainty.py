@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from pgdl.stats.intervals import LEVEL
 from pgdl_scoring.files import ScoringError
 from pgdl_scoring.grid import Grid
 from pgdl_scoring.metric import Metric
 
 REPLICATES = 200
-LEVEL = 0.95
 WIDENING = 1.25  # in simulation the replicates vary less than retrained grids do
 
 

@@ -63,15 +63,8 @@ class Target(NamedTuple):
 def read_sweep(path: Path, choices: Choices) -> Sweep:
     named = [*choices.measures, *(name.strip() for name in (choices.target or "").split("-") if name)]
     heading = f"{TEST}|{VALIDATION}|{TRAIN}|{GAP}"
-    return sweep_of(
-        read_table(
-            path,
-            heading,
-            "results: the columns train_acc and test_acc, or one that --target names",
-            [*named, *filter(None, [choices.target])],
-        ),
-        choices,
-    )
+    wanted = "results: the columns train_acc and test_acc, or one that --target names"
+    return sweep_of(read_table(path, heading, wanted, [*named, *filter(None, [choices.target])]), choices)
 
 
 def sweep_of(table: Table, choices: Choices) -> Sweep:

@@ -31,10 +31,11 @@ from .data.sweep import Choices, read_sweep, sweep_of
 from .locations import SAMPLE_DATA
 from .report.leaderboard import Leaderboard
 from .report.ranking import Ranking
+from .report.verdicts import verdict
 from .runs import live, model_files
 from .runs.loaded_tasks import Task
 from .runs.monitoring import Monitor
-from .runs.settings import MAX_SEEDS, Settings, from_keywords, parsed, reading_of, whole_number
+from .runs.settings import FOR_TASKS, MAX_SEEDS, Settings, from_keywords, parsed, reading_of, whole_number
 from .runs.sources import Source, named
 from .runs.tasks import is_sweep
 
@@ -90,7 +91,7 @@ def score(
     """Score a table with the columns task, model and value, or a folder of .predict files. A row for each task.
 
     Any other table, or a CSV file, is a sweep as `pgdl score` takes it. That gives its leaderboard, with what the
-    command prints below it in `attrs["notes"]`.
+    command prints below it in `attrs["verdict"]` and `attrs["notes"]`.
     """
     choices = Choices(hyperparameters, measures, target, group)
     if isinstance(values, pd.DataFrame) and not {"task", "model", "value"} <= set(values.columns):
@@ -158,7 +159,7 @@ def measure_files(
     **settings: object,
 ) -> pd.DataFrame:
     """Measure saved models in workers, as `pgdl measure` does. A row for each, with a column for each measure."""
-    if strange := {"data", "tasks", "limit", "time_limit", "hyperparameters"} & settings.keys():
+    if strange := settings.keys() & FOR_TASKS:
         raise InputError(f"{min(strange)} is a setting for tasks, not for model files")
     paths = [Path(models)] if isinstance(models, str | os.PathLike) else [Path(model) for model in models]
     with _settings({**settings, "images": images}) as checked:
@@ -185,7 +186,7 @@ def _outcome(name: Source, model: object, x: object, y: object, keywords: dict[s
 def _leaderboard(board: Leaderboard, notes: list[str]) -> pd.DataFrame:
     names = pd.Index([entry.name for entry in board.entries], name="measure")
     table = pd.DataFrame(board.numbers(), names, board.columns()[1:])
-    table.attrs["notes"] = notes
+    table.attrs = {"verdict": verdict(board), "notes": notes}
     return table
 
 
@@ -213,7 +214,8 @@ def _settings(keywords: Mapping[str, object], data: Folder = SAMPLE_DATA) -> Ite
     if keywords.get("scheduler") and not keywords.get("out"):
         raise InputError("with a scheduler, give `out`: a folder that its workers can see")
     with tempfile.TemporaryDirectory() as scratch:
-        yield from_keywords({**keywords, "data": Path(data), "out": keywords.get("out") or scratch})
+        unkept = {} if keywords.get("out") else {"out": scratch, "no_figures": True}
+        yield from_keywords({**keywords, "data": Path(data), **unkept})
 
 
 def _raise_for(problems: list[str]) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parents[1]
 PGDL = [sys.executable, "-m", "pgdl"]
@@ -21,8 +23,15 @@ MAGNIFY_ROUNDING = {"sharpness", "pac_bayes_flatness", "worst_case_sharpness", "
 TINY_AXES = {"width": [3, 4], "dropout": [0.0, 0.5], "rate": [0.1, 0.2]}
 
 
-def pgdl(*arguments, **options):
-    return subprocess.run([*PGDL, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+def command(*arguments, figures=False):
+    """Without the figure files unless they are asked for, since they take longer than a tiny run."""
+    spared = arguments[0] in ("run", "compare", "reproduce") and not figures
+    return [*PGDL, *map(str, arguments), *["--no-figures"] * spared]
+
+
+def pgdl(*arguments, figures=False, **options):
+    words = command(*arguments, figures=figures)
+    return subprocess.run(words, capture_output=True, text=True, timeout=600, **options)
 
 
 def succeeds(*arguments, **options):
@@ -36,6 +45,14 @@ def refusal(*arguments):
     done = pgdl(*arguments)
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     return done.stderr[done.stderr.index("error: ") :]
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+
+
+def pdf_text(path):
+    return subprocess.check_output([program("pdftotext"), "-layout", path, "-"], text=True)
 
 
 def read(path):
@@ -133,9 +150,8 @@ def wait_until(condition, seconds=120):
 
 
 def start(*arguments):
-    command = [*PGDL, *map(str, arguments)]
     return subprocess.Popen(
-        command,
+        command(*arguments),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,

@@ -79,6 +79,17 @@ def test_compare_scores_resumes_and_follows_the_loader(sweep):
     assert loads() == 17
 
 
+def test_seeds_are_replicates(tmp_path):
+    random = np.random.default_rng(0)
+    runs = pd.DataFrame(itertools.product([2, 4], [8, 16], [1, 2, 3], [0, 1]), columns=["depth", "width", "lr", "seed"])
+    runs = runs.assign(checkpoint=[f"{n}.pt" for n in runs.index], train_acc=1, test_acc=random.random(24))
+    runs.to_csv(tmp_path / "runs.csv", index=False)
+    values = random.normal(runs.test_acc, 0.1)
+    means = runs.assign(value=values).groupby(["depth", "width", "lr"])[["train_acc", "test_acc", "value"]].mean()
+    expected = pgdl.score(means).loc["value", "score"]
+    assert 100 * read_checkpoints(tmp_path / "runs.csv").scorer(values).score == pytest.approx(expected) != 0
+
+
 def test_a_damaged_checkpoint_fails_alone(sweep):
     write(sweep.parent / "saved/0.pt", "?")
     (sweep.parent / "saved/1.pt").unlink()

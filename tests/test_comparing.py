@@ -137,6 +137,7 @@ def test_reproduce_on_a_stand_in_for_the_real_archives(tmp_path):
     # One graph in place of eighty keeps this quick.
     code = "import pgdl.analysis.published as p; del p.PUBLISHED['vpm:graphs=80']; import pgdl.__main__"
     command = [sys.executable, "-c", code, "reproduce", "--data", tmp_path / "data", "--out", tmp_path / "out"]
+    command.append("--no-figures")
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     header, *rows = output[output.index("Ours (published)") :].splitlines()[: len(PUBLISHED)]
     assert header.split()[2:] == [*(task for tasks in archives.values() for task in tasks), "Development", "Final"]

@@ -45,6 +45,7 @@ def test_stops_early_when_all_fail_alike_and_gets_further_next_time(tiny, tmp_pa
     folder = logging_submission(tmp_path / "mine", "return n / (n > 2)")
     arguments = "run", folder, "--data", tiny, "--out", tmp_path / "out", "--jobs", 1
     done = pgdl(*arguments)
+    assert "3 of its 8 models failed, and 5 were not tried" in done.stdout
     assert "Stopped tiny early" in done.stderr and done.stderr.count("ZeroDivisionError") == 1
     pgdl(*arguments)
     assert [n for n, _ in calls(folder)] == [0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2]

@@ -90,6 +90,18 @@ def test_a_rerun_follows_a_crash_at_any_step(tmp_path, monkeypatch, moves):
     assert contents(tmp_path) == dict.fromkeys(NAMES, b"third")
 
 
+def test_figures_follow_the_rule_too(tmp_path):
+    publish(tmp_path, "first", ["figures/a.svg", "figures/b.svg", "report.html"])
+    shutil.copy(tmp_path / "figures/a.svg", tmp_path)
+    shutil.copy(tmp_path / "report.html", tmp_path / "figures")
+    publish(tmp_path, "second", ["figures/b.svg"])
+    assert contents(tmp_path) == {"a.svg": b"first"}
+    assert contents(tmp_path / "figures") == {"b.svg": b"second", "report.html": b"first"}
+    write(tmp_path / "figures/b.svg", "edited")
+    with pytest.raises(InputError, match=r"move .*b\.svg"):
+        publish(tmp_path, "third", ["figures/b.svg"])
+
+
 def test_every_writer_takes_the_lock(tmp_path):
     folders, sweep, out = lay_out(tmp_path), write(tmp_path / "sweep.csv", SWEEP), tmp_path / "out"
     with output_folder(out, NAMES):
@@ -174,7 +186,7 @@ def test_scoring_a_sweep_leaves_its_input_and_a_typo_leaves_the_results(tmp_path
     before = contents(tmp_path / "out")
     with pytest.raises(SystemExit, match="typo"):
         command("score", sweep, "--out", tmp_path / "out", "--measures", "typo")
-    assert sweep.read_text() == SWEEP and len(before) == 3 and contents(tmp_path / "out") == before
+    assert sweep.read_text() == SWEEP and len(before) == 4 and contents(tmp_path / "out") == before
 
 
 def test_pack_replaces_only_its_own_unedited_zips(old):

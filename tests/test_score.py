@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pgdl_scoring import metric
 from pgdl_scoring.files import ScoringError
 from pgdl_scoring.reference import read_reference
 from pgdl_scoring.scores import Scorer, score_folders
-from pgdl_scoring.statistics import kendall_tau
+from pgdl_scoring.statistics import kendall_tau, tau_b
 from support import ROOT, read, reference, refusal, succeeds, write
 
 AXES = {"a": [1, 11], "b": [0.0, 0.5], "c": ["x", "y", "z"]}
@@ -96,6 +97,25 @@ def test_kendall_tau(tmp_path):
     assert taus == [1, -1, None]
 
 
+@pytest.mark.parametrize("count", [2, 3, 17, 64, 65, 3000])
+def test_tau_agrees_with_scipy(count):
+    random = np.random.default_rng(count)
+    for levels in (2, 9, 10**9):
+        first, second = np.c_[[0, 0], [1, 1], random.integers(0, levels, (2, count - 2))]
+        assert tau_b(first, second) == pytest.approx(stats.kendalltau(first, second)[0])
+
+
+@pytest.mark.parametrize("levels", [2, 30, 10**6])
+def test_counting_by_blocks_changes_no_score(tmp_path, monkeypatch, levels):
+    random = np.random.default_rng(levels)
+    gaps, values = random.integers(0, levels, (2, 120)) / levels
+    models = reference({"a": [*range(4)], "b": [*range(5)], "c": [*range(6)]}, gaps)
+    values = dict(zip(models, gaps + values, strict=True))
+    monkeypatch.setattr(metric, "NEAR", 16)
+    grid = read_reference(write(tmp_path / "model_configs.json", models))
+    assert metric.Metric(grid).score(np.array([*values.values()])) == pytest.approx(naive_score(models, values))
+
+
 @pytest.mark.parametrize("form", ["three arguments", "two arguments"])
 def test_program_writes_the_kits_files(tmp_path, form):
     folders = lay_out(tmp_path)
@@ -107,7 +127,9 @@ def test_program_writes_the_kits_files(tmp_path, form):
         "Duration: 12.500000000000",
     ]
     assert read(tmp_path / "out/scores.json") == {"task_task_score": 1, "task_average_score": 100, "Duration": 12.5}
-    assert all("limiting" in (tmp_path / "out" / page).read_text() for page in ("scores.html", "detailed_results.html"))
+    assert all(
+        "Held fixed" in (tmp_path / "out" / page).read_text() for page in ("scores.html", "detailed_results.html")
+    )
 
 
 def test_a_failure_leaves_the_last_scores(tmp_path):

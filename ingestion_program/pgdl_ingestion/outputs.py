@@ -11,6 +11,7 @@ from .files import InputError, locked, replacing, sha256
 from .recognition import is_result
 
 FOLDER = ".pgdl"
+FIGURES = "figures"  # the one folder among the results
 
 
 class Ledger:
@@ -40,11 +41,11 @@ class Ledger:
     def lists(self, name: str) -> bool:
         return name in self._digests
 
-    def owns(self, path: Path, recognise: Callable[[Path], bool] = lambda path: False) -> bool:
+    def owns(self, path: Path, name: str, recognise: Callable[[Path], bool] = lambda path: False) -> bool:
         """`recognise` judges by its content a file that has no line, as those of pgdl 0.1 do not."""
         if path.is_symlink() or not path.is_file():
             return False
-        return self._digest(path) in self._digests[path.name] if self.lists(path.name) else recognise(path)
+        return self._digest(path) in self._digests[name] if self.lists(name) else recognise(path)
 
 
 class OutputFolder:
@@ -59,11 +60,11 @@ class OutputFolder:
         for source in self._inputs:
             if self.private.resolve() in source.resolve().parents:
                 raise InputError(f"{source} is among the files that this command replaces: copy it elsewhere first")
-        require_replaceable([self.path / name for name in self._writes], self._inputs, self._owns)
+        self._require_replaceable(self._writes)
 
     def set_aside(self) -> None:
         """Move all of our results away, so that none passes for this command's."""
-        self._set_aside(self.path.iterdir())
+        self._set_aside(_files_in(self.path))
 
     @contextlib.contextmanager
     def publishing(self, keep_others: bool = False) -> Iterator[Path]:
@@ -72,27 +73,34 @@ class OutputFolder:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         yield draft
-        names = sorted(os.listdir(draft))
-        targets = [self.path / name for name in names]
-        require_replaceable(targets, self._inputs, self._owns)  # again, since hours may have passed
-        self._set_aside(targets if keep_others else self.path.iterdir())
+        names = sorted(str(path.relative_to(draft)) for path in _files_in(draft))
+        self._require_replaceable(names)  # again, since hours may have passed
+        self._set_aside([self.path / name for name in names] if keep_others else _files_in(self.path))
         for name in names:
             self._ledger.add(name, draft / name)
+            (self.path / name).parent.mkdir(exist_ok=True)
             (draft / name).replace(self.path / name)
-        draft.rmdir()
+        shutil.rmtree(draft)
+
+    def _require_replaceable(self, names: "list[str]") -> None:
+        paths = [self.path / name for name in names]
+        for folder in {path.parent for path in paths}:
+            require_folder(folder)
+        require_replaceable(paths, self._inputs, self._owns)
 
     def _owns(self, path: Path) -> bool:
-        return self._ledger.owns(path, is_result)
+        name = str(path.relative_to(self.path))
+        return self._ledger.owns(path, name, lambda path: name == path.name and is_result(path))
 
     def _set_aside(self, paths: Iterable[Path]) -> None:
         ours = [path for path in paths if self._owns(path) and not _is_among(path, self._inputs)]
-        previous = self.private / "previous"
-        previous.mkdir(exist_ok=True)
         # run.json goes last, since .predict files are recognised by it.
         for path in sorted(ours, key=lambda path: path.name == "run.json"):
-            older = previous / path.name
-            if older.exists() and not self._ledger.owns(older):
-                older.replace(previous / f"{sha256(older)[:8]}-{older.name}")  # it may be the user's
+            name = str(path.relative_to(self.path))
+            older = self.private / "previous" / name
+            older.parent.mkdir(parents=True, exist_ok=True)
+            if older.exists() and not self._ledger.owns(older, name):
+                older.replace(older.with_name(f"{sha256(older)[:8]}-{older.name}"))  # it may be the user's
             path.replace(older)
 
 
@@ -122,7 +130,7 @@ def output_file(
     ledger = Ledger(path.with_name(f".{path.name}{FOLDER}"), digest)
 
     def check() -> None:
-        require_replaceable([path], inputs, lambda path: ledger.owns(path, recognise))
+        require_replaceable([path], inputs, lambda path: ledger.owns(path, path.name, recognise))
 
     with contextlib.ExitStack() as stack:
         if (path.parent / FOLDER).is_dir():
@@ -152,6 +160,10 @@ def require_replaceable(paths: "list[Path]", inputs: "list[Path]", owns: Callabl
     in_the_way = ", ".join(str(path) for path in present if not owns(path))
     if in_the_way:
         raise InputError(f"pgdl replaces only its own unedited files: move {in_the_way}, or write elsewhere")
+
+
+def _files_in(folder: Path) -> "list[Path]":
+    return [path for path in [*folder.iterdir(), *folder.glob(f"{FIGURES}/*")] if not path.is_dir()]
 
 
 def _is_among(path: Path, others: "list[Path]") -> bool:

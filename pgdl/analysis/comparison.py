@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from pgdl.data.known import Known
-from pgdl.report.leaderboard import LEADERBOARD_FILES, Entry, Leaderboard, scored_values, write_leaderboard
-from pgdl.report.ranking import Ranking
+from pgdl.report.comparison_page import Comparison, comparison_files, write_comparison
+from pgdl.report.gallery import Series
+from pgdl.report.leaderboard import Entry, Leaderboard
+from pgdl.report.run_page import series_of
 from pgdl.report.tables import Value, write_values
 from pgdl.runs.rankings import Measured, direction, ranking_of, values_in
 from pgdl.runs.running import score_runs, time_notes
@@ -18,18 +19,13 @@ from pgdl.runs.sources import Source
 from pgdl.runs.tasks import Tasks, open_tasks
 from pgdl.runs.workspaces import Workspace, workspace
 from pgdl.stats.intervals import Interval
+from pgdl.stats.replicates import Settings as Replicates
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.results import reuse_notes
+from pgdl_scoring.files import some
 from pgdl_scoring.scores import TaskScore
 
-from .finished_runs import is_finished_run, read_finished_run
-
-
-class Comparison(NamedTuple):
-    leaderboard: Leaderboard
-    ranking: Ranking | None  # of a sweep's models
-    problems: list[str]
-    notes: list[str]
+from .finished_runs import FinishedRun, is_finished_run, read_finished_run
 
 
 def compare(named: Mapping[str, Source], seeds: int, settings: Settings) -> Comparison:
@@ -41,19 +37,19 @@ def compare(named: Mapping[str, Source], seeds: int, settings: Settings) -> Comp
     if folders or not tasks.table:
         tasks.require_scores()
     finished, notes = {}, []
-    with workspace(settings, LEADERBOARD_FILES, [*named.values(), settings.data]) as space:
+    with workspace(settings, comparison_files(named, tasks.known), [*named.values(), settings.data]) as space:
         for name, folder in folders.items():
-            finished[name], unchecked = read_finished_run(folder, tasks, space.store)
-            if unchecked:
+            finished[name] = read_finished_run(folder, tasks, space.store)
+            if finished[name].is_unchecked:
                 notes.append(f"{name} does not record which models it measured, so only their names were checked.")
         measures = space.measures({name: source for name, source in named.items() if name not in folders})
         return publish_comparison(space, tasks, space.run(measures, tasks.sets, seeds), finished, notes)
 
 
 def publish_comparison(
-    space: Workspace, tasks: Tasks, measured: Measured, finished: Mapping[str, dict[str, TaskScore]], notes: list[str]
+    space: Workspace, tasks: Tasks, measured: Measured, finished: Mapping[str, FinishedRun], notes: list[str]
 ) -> Comparison:
-    results = {name: [scores] for name, scores in finished.items()}
+    results = {name: [run.scores] for name, run in finished.items()}
     sufferers: dict[str, list[str]] = {}
     for name, by_seed in measured.items():
         scored = [score_runs(runs, tasks) for runs in by_seed]
@@ -72,16 +68,23 @@ def publish_comparison(
     leaderboard = rank(results, [task.name for task in tasks.sets])
     ranking = ranking_of(measured, *tasks.known.values()) if tasks.table and measured else None
     values = list(values_in(measured))
-    for name, scores in finished.items():
-        values += scored_values(name, {task: [score] for task, score in scores.items()})
+    series = [series_of(run)._replace(measure=name) for name, (runs, *_) in measured.items() for run in runs]
+    for name, earlier in finished.items():
+        for task, score in earlier.scores.items():
+            if score.values is not None:
+                series.append(Series(name, task, dict(zip(score.grid.ids, score.values.tolist(), strict=True))))
+                values += series[-1].rows()
     turned = {name for name, (runs, *_) in measured.items() if direction(runs[0])[0]}
+    turned |= {name for name, run in finished.items() if run.larger_is_better}
     leaderboard = _with_statistics(leaderboard, values, tasks.known, turned)
     if turned and leaderboard.has_results:
         notes.append(f"Negated for tau and the sign error, as larger means a smaller gap: {', '.join(sorted(turned))}.")
+    comparison = Comparison(leaderboard, ranking, problems, notes)
     with space.output.publishing() as draft:
-        write_leaderboard(leaderboard, draft, problems + notes, ranking)
+        title = f"measures compared on {some(list(tasks.known))}"
+        write_comparison(title, comparison, series, tasks.known, draft, space.figure_cache)
         write_values(draft, values, tasks.known)
-    return Comparison(leaderboard, ranking, problems, notes)
+    return comparison
 
 
 def _with_statistics(
@@ -133,6 +136,7 @@ def with_spread(entries: list[Entry]) -> list[Entry]:
     for task, (first, *_) in entries[0].tasks.items():
         # A finished run has one seed, which stands for all.
         values = np.broadcast_arrays(*(np.array([run.values for run in entry.tasks[task]]) for entry in entries))
-        tasks.append((first.grid, np.array(values)))
+        replicates = Replicates(first.grid)
+        tasks.append((replicates.grid, np.apply_along_axis(replicates.means, -1, np.array(values))))
     spreads = zip(entries, *spread(tasks, np.array([entry.mean for entry in entries])), strict=True)
     return [entry._replace(low=low, high=high, p_against_best=p) for entry, low, high, p in spreads]

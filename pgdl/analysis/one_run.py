@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+from pgdl.report.comparison_page import Comparison
 from pgdl.report.estimates import estimates_in, verdicts
+from pgdl.report.figure_files import scatter_files
+from pgdl.report.latex import LATEX
 from pgdl.report.ranking import TAU, Ranking
-from pgdl.report.run_page import run_report
+from pgdl.report.run_page import RunReport
 from pgdl.report.tables import VALUES, write_values
 from pgdl.runs import sources
 from pgdl.runs.rankings import Measured, ranking_of, values_in
@@ -15,10 +18,9 @@ from pgdl.runs.tasks import Tasks, open_tasks
 from pgdl.runs.workspaces import workspace
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.results import result_names, write_results
-from pgdl_scoring.files import write_text
 from pgdl_scoring.scores import write_scores
 
-from .comparison import Comparison, publish_comparison
+from .comparison import publish_comparison
 
 
 class OneRun(NamedTuple):
@@ -34,7 +36,8 @@ class OneRun(NamedTuple):
 def run_one(source: Source, settings: Settings) -> tuple[OneRun | Comparison, Measured, Tasks]:
     """A measure that returns several numbers is reported as a comparison of them."""
     tasks, name = open_tasks(settings, any_grid=True), sources.label(source)
-    writes = [*result_names(tasks.sets), "scores.txt", "scores.json", "report.html", *([VALUES] if tasks.table else [])]
+    writes = [*result_names(tasks.sets), "scores.txt", "scores.json", "report.html", VALUES, LATEX]
+    writes += scatter_files([name], tasks.known)
     with workspace(settings, writes, [source, settings.data]) as space:
         measured = space.run(space.measures({name: source}), tasks.sets)
         if name not in measured:
@@ -54,8 +57,9 @@ def run_one(source: Source, settings: Settings) -> tuple[OneRun | Comparison, Me
             write_results(runs, settings.seed, draft)
             if scored.scores.tasks:
                 write_scores(scored.scores, draft)
-            if ranking:
-                write_values(draft, values_in(measured), tasks.known)
-            page = run_report(runs, settings.seed, scored.scores, notes, tasks.scorers, tasks.known, ranking)
-            write_text(draft / "report.html", page)
+            write_values(draft, values_in(measured), tasks.known)
+            report = RunReport(
+                runs, settings.seed, scored.scores, scored.problems, notes, tasks.scorers, tasks.known, ranking
+            )
+            report.write(draft, space.figure_cache)
     return OneRun(scored, ranking, notes), measured, tasks

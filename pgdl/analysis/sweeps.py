@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from pgdl.data.known import ONLY_TASK
 from pgdl.data.sweep import Sweep, SweepTask
+from pgdl.report.gallery import Series
 from pgdl.report.leaderboard import Entry, Leaderboard
-from pgdl.report.tables import Value
 from pgdl.stats.axes import places
 from pgdl.stats.replicates import Settings
 from pgdl_scoring.files import ScoringError
@@ -18,6 +19,7 @@ from pgdl_scoring.scores import Scorer, TaskScore
 
 from .comparison import with_spread
 
+THREADS = 2  # on the largest grids each takes 0.2 GB
 NO_SCORE = "There is no 2020 score"
 MOST_PAIRS_FOR_SPREAD = 2_000_000  # of settings, times the measures: the score's interval takes 200 rounds of them
 
@@ -55,10 +57,11 @@ def rank_sweep(sweep: Sweep, incomplete: bool = False, test_size: int | None = N
     return Leaderboard(list(scores), ranked + others), notes
 
 
-def values_of(sweep: Sweep) -> Iterator[Value]:
+def series_in(sweep: Sweep) -> Iterator[Series]:
     for name, task in sweep.tasks.items():
         for measure, values in task.measures.items():
-            yield from (Value(measure, 0, name, *item) for item in zip(task.runs.ids, values.tolist(), strict=True))
+            pairs = zip(task.runs.ids, values.tolist(), strict=True)
+            yield Series(measure, name, {model: value for model, value in pairs if not math.isnan(value)})
 
 
 def _scored(task: SweepTask, incomplete: bool) -> Scored:
@@ -81,6 +84,6 @@ def _scored(task: SweepTask, incomplete: bool) -> Scored:
     if defect:
         notes.append(f"NOT COMPARABLE with scores on complete grids: {defect}.")
     means = {name: settings.means(values) for name, values in task.measures.items()}
-    return Scored(
-        {name: scorer(values) for name, values in means.items() if not np.isnan(values).any()}, notes, not defect
-    )
+    complete = {name: values for name, values in means.items() if not np.isnan(values).any()}
+    with ThreadPoolExecutor(THREADS) as pool:
+        return Scored(dict(zip(complete, pool.map(scorer, complete.values()), strict=True)), notes, not defect)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from pgdl.stats.axes import quantiles
 from pgdl.stats.intervals import LEVEL
 from pgdl_scoring.files import ScoringError
 from pgdl_scoring.grid import Grid
@@ -51,11 +52,7 @@ def _replicates(grid: Grid, values: np.ndarray, random: np.random.Generator) -> 
     series = np.vstack([grid.gaps, values.reshape(-1, models)])
     ascending = np.sort(series)
     # Only order counts, so normal scores stand in for values on any scale.
-    ranks = [
-        (np.searchsorted(s, row) + np.searchsorted(s, row, "right")) / 2
-        for s, row in zip(ascending, series, strict=True)
-    ]
-    normal = special.ndtri(np.array(ranks) / models)
+    normal = special.ndtri(np.apply_along_axis(quantiles, 1, series))
     fitted, freedom = _explained(grid, normal)
     residuals = (normal - fitted) * np.sqrt(models / freedom)
     scores = []

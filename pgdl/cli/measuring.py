@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pgdl.locations import SAMPLE_SUBMISSION
 from pgdl.report.terminal import print_problems, print_table
-from pgdl.runs.settings import MAX_SEEDS, OPTIONS, names, whole_number
+from pgdl.runs.settings import FOR_TASKS, MAX_SEEDS, OPTIONS, names, whole_number
 
 from .arguments import SUBMISSION_HELP, AddCommand, add_settings, settings_of
 
 if TYPE_CHECKING:
-    from pgdl.analysis.comparison import Comparison
+    from pgdl.report.comparison_page import Comparison
     from pgdl.report.ranking import Ranking
     from pgdl_ingestion.runner.task_runs import TaskRun
 
@@ -37,7 +37,7 @@ def add_commands(command: AddCommand) -> None:
     _add_settings(command(reproduce), "results/reproduce", but=["limit"])
 
     sub = command(tune)
-    _add_settings(sub, "results/tune", but=["limit"])
+    _add_settings(sub, "results/tune", but=["limit", "no_figures"])
     sub.add_argument("--augmentations", type=names, default=[], metavar="A,B+C", help="default: the paper's eight")
 
     sub = command(measure)
@@ -51,7 +51,7 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument(
         "--measure", action="append", metavar="NAME", help=f"{SUBMISSION_HELP}; may be repeated (default: gap_estimate)"
     )
-    _add_settings(sub, "results/measure", but=["data", "tasks", "limit", "time_limit", "hyperparameters"])
+    _add_settings(sub, "results/measure", but=[*FOR_TASKS, "no_figures"])
 
     command(measures)
 
@@ -158,15 +158,19 @@ def _value_table(runs: Sequence[TaskRun]) -> list[list[str]]:
 
 
 def _show(options: Namespace, result: Comparison, further_tables: Iterable[list[list[str]]] = ()) -> NoReturn:
+    from pgdl.report.verdicts import verdict
+
     print_problems(result.problems)
     if result.leaderboard.has_results or not result.ranking:
         print_table(result.leaderboard.table())
+    if sentence := verdict(result.leaderboard):
+        print(f"\n{sentence}")
     for table in further_tables:
         print()
         print_table(table)
     if result.ranking:
         _show_ranking(result.ranking)
-    print("", *result.notes, f"Results: {options.out / 'report.html'}, leaderboard.csv and values.csv", sep="\n")
+    print("", *result.notes, f"Results: {options.out / 'report.html'}", sep="\n")
     sys.exit(bool(result.problems))
 
 

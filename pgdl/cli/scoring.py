@@ -7,7 +7,7 @@ from pgdl.report.terminal import print_table
 from pgdl.runs.settings import names, whole_number
 from pgdl_ingestion.files import InputError
 
-from .arguments import AddCommand
+from .arguments import AddCommand, add_settings
 
 
 def add_commands(command: AddCommand) -> None:
@@ -25,6 +25,7 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument("--group", metavar="COLUMN", help="the column that separates the CSV's tasks")
     sub.add_argument("--test-size", type=whole_number(1), metavar="N", help="discount gaps that N examples cannot part")
     sub.add_argument("--incomplete", action="store_true", help="give the 2020 score on a grid with holes too")
+    add_settings(sub, "no_figures")
 
 
 def score(options: Namespace) -> None:
@@ -50,21 +51,29 @@ def _score_predictions(options: Namespace) -> None:
 
 
 def _score_sweep(options: Namespace) -> None:
-    from pgdl.analysis.sweeps import rank_sweep, values_of
+    from pgdl.analysis.sweeps import rank_sweep, series_in
     from pgdl.data.sweep import Choices, read_sweep
-    from pgdl.report.leaderboard import LEADERBOARD_FILES, STATISTICS, write_leaderboard
+    from pgdl.report.comparison_page import Comparison, comparison_files, write_comparison
+    from pgdl.report.leaderboard import STATISTICS
     from pgdl.report.tables import write_values
+    from pgdl.report.verdicts import verdict
     from pgdl_ingestion.outputs import output_folder
 
     if not options.reference.is_file():
         raise InputError(f"{options.reference} is not a CSV file; to score .predict files, name their folder too")
     sweep = read_sweep(options.reference, Choices(*(getattr(options, name) for name in Choices._fields)))
     if options.out:
-        with output_folder(options.out, LEADERBOARD_FILES, [options.reference]) as output, output.publishing() as draft:
+        series, known = list(series_in(sweep)), {name: task.known for name, task in sweep.tasks.items()}
+        writes = comparison_files({one.measure for one in series}, known)
+        with output_folder(options.out, writes, [options.reference]) as output, output.publishing() as draft:
             board, notes = rank_sweep(sweep, options.incomplete, options.test_size)
-            write_leaderboard(board, draft, notes)
-            write_values(draft, values_of(sweep), {name: task.known for name, task in sweep.tasks.items()})
+            title = f"measures compared on {options.reference.name}"
+            cache = None if options.no_figures else output.private
+            write_comparison(title, Comparison(board, None, [], notes), series, known, draft, cache)
+            write_values(draft, (row for one in series for row in one.rows()), known)
     else:
         board, notes = rank_sweep(sweep, options.incomplete, options.test_size)
     print_table(board.table())
-    print("", *notes, STATISTICS, sep="\n")
+    print("", *filter(None, [verdict(board)]), *notes, STATISTICS, sep="\n")
+    if options.out:
+        print(f"Results: {options.out / 'report.html'}")

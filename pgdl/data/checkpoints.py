@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pgdl.stats.replicates import MetricOfMeans, Settings
 from pgdl_scoring.files import ScoringError
 from pgdl_scoring.grid import make_grid
 from pgdl_scoring.scores import Scorer
 
-from .csv_tables import ACCURACY, BOOKKEEPING, GAP, TEST, TRAIN, VALIDATION, Table, matches, read_table
+from .columns import SEED
+from .csv_tables import ACCURACY, BOOKKEEPING, GAP, TEST, TRAIN, VALIDATION, Table, is_blank, matches, read_table
 from .known import Known
 
 CHECKPOINT = r"(checkpoint|ckpt)(path|file|dir)?"
 HELD_OUT = rf"{TEST}|{VALIDATION}|{GAP}|(test|val|valid|validation|eval)(loss|err|error)|(loss|err|error)(test|val)"
 RESULTS = r".*(loss|err|error)"
-MISSING = {"", "na", "n/a", "nan"}
-BLANKS = {*MISSING, "-", "none", "null"}  # which could be a hyperparameter's value, but not an accuracy
+MISSING = {"", "na", "n/a", "nan"}  # other blanks, such as "none", could be a hyperparameter's value
 
 
 class Checkpoint(NamedTuple):
@@ -48,7 +49,7 @@ def read_checkpoints(path: Path, hyperparameters: Sequence[str] = ()) -> Checkpo
         for row, model in enumerate(ids)
     }
     free = [name for name in typed if matches("model", name) or not matches(f"{BOOKKEEPING}|{CHECKPOINT}", name)]
-    axes = hyperparameters or table.repeating([name for name in free if not matches(RESULTS, name)])
+    axes = hyperparameters or table.repeating([name for name in free if not matches(f"{RESULTS}|{SEED}", name)])
     columns = {name: dict(zip(ids, table.settings(name), strict=True)) for name in dict.fromkeys([*axes, *free])}
     known = Known(
         {model: train[model] - test[model] for model in ids if model in train and model in test}, columns, axes, train
@@ -67,9 +68,11 @@ def read_checkpoints(path: Path, hyperparameters: Sequence[str] = ()) -> Checkpo
 def _scorer(path: Path, known: Known) -> Scorer:
     current = {name: list(known.columns[name].values()) for name in known.axes}
     grid = make_grid(str(path), dict(known.gaps), current, current)
-    if defect := grid.defect():
+    settings = Settings(grid)
+    has_seeds = any(matches(SEED, name) for name in known.columns) and known.runs().axes.keys() == grid.axes.keys()
+    if defect := (settings.grid if has_seeds else grid).defect():
         raise ScoringError(f"{defect}. If {', '.join(known.axes)} are not the grid's axes, give --hyperparameters")
-    return Scorer(grid)
+    return Scorer(grid, MetricOfMeans(settings) if has_seeds else None)
 
 
 def _paths(table: Table, column: str, folder: Path) -> list[Path]:
@@ -87,7 +90,7 @@ def _paths(table: Table, column: str, folder: Path) -> list[Path]:
 
 def _accuracies(table: Table, name: str | None, ids: Sequence[str]) -> dict[str, float]:
     """Of the models that have one."""
-    rows = [row for row, cell in enumerate(table.columns.get(name or "", [])) if cell.lower() not in BLANKS]
+    rows = [row for row, cell in enumerate(table.columns.get(name or "", [])) if not is_blank(cell)]
     return (
         dict(zip((ids[row] for row in rows), table.rows(rows).accuracies(name), strict=True)) if name and rows else {}
     )

@@ -18,6 +18,7 @@ class Known(NamedTuple):
     columns: Mapping[str, Mapping[str, str]] = {}  # by name, then by model
     axes: Sequence[str] = ()  # the columns that are taken for a grid's hyperparameters
     train_accuracies: Mapping[str, float] = {}
+    target: str = ""  # what `gaps` holds, unless it is the gap in accuracy
 
     def grid(self, models: Sequence[str]) -> Grid:
         """Of some models that have a gap. It may be incomplete, and have any number of axes."""

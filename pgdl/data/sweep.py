@@ -54,6 +54,7 @@ class Sweep(NamedTuple):
 class Target(NamedTuple):
     columns: list[str]  # one, or two to subtract
     train: str | None
+    is_gap: bool = False  # between two accuracies
 
     def values(self, table: Table) -> np.ndarray:
         first, *second = (_numbers(table, name) for name in self.columns)
@@ -89,6 +90,7 @@ def sweep_of(table: Table, choices: Choices) -> Sweep:
             {name: dict(zip(models, part.settings(name), strict=True)) for name in axes},
             axes,
             {} if train is None or np.isnan(train[rows]).any() else dict(zip(models, train[rows], strict=True)),
+            "" if target.is_gap else " minus ".join(target.columns),
         )
         tasks[task] = SweepTask(known.grid(models), known, {name: part.floats(name) for name in measures})
         lines = [f"Hyperparameters: {', '.join(axes) or 'none'}."]
@@ -117,7 +119,7 @@ def _target(table: Table, chosen: str | None) -> Target:
     test = table.named(TEST, VALIDATION) or (table.named(FINAL) if train else None)
     train = train or (table.named(ACCURACY) if test else None)
     if train and test:
-        return Target([train, test], train)
+        return Target([train, test], train, is_gap=True)
     if gap := table.named(f"{GAP}(?<!loss)"):
         return Target([gap], train)
     raise ScoringError(

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from pgdl_ingestion.runner.task_runs import TaskRun
 from pgdl_measures.gap.result import COVERAGE, GapEstimate, read_estimate
-from pgdl_scoring.page import table, tag
 
-from . import charts
+from .text import long_table
 
 Estimates = Mapping[str, GapEstimate]  # by model
 
@@ -39,14 +38,9 @@ def verdicts(name: str, estimates: Estimates, gaps: Mapping[str, float]) -> list
     ]
 
 
-def chart(estimates: Estimates, gaps: Mapping[str, float]) -> list[str]:
-    known = {model: estimate for model, estimate in estimates.items() if model in gaps}
-    return [tag("h3", "Estimate against truth"), charts.against_truth(known, gaps)] if known else []
-
-
 def section(estimates: Estimates, gaps: Mapping[str, float]) -> list[str]:
     rows = [["Model", "Estimated gap", *TITLES, "Gap"]]
     for model, estimate in estimates.items():
         truth = f"{100 * gaps[model]:.1f}" if model in gaps else "-"
         rows.append([model, f"{estimate.gap:.1f}", *cells(estimate), truth])
-    return [*chart(estimates, gaps), table(rows)] if estimates else []
+    return [long_table(rows)] if estimates else []

@@ -1,25 +1,15 @@
-"""Shows a comparison: as a table, as CSV and as a page."""
+"""A comparison's results, and their tables."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from pgdl.data.known import ONLY_TASK
 from pgdl.stats.intervals import Interval
-from pgdl_scoring import page
-from pgdl_scoring.files import write_text
-from pgdl_scoring.page import tag
 from pgdl_scoring.scores import TaskScore
 
-from . import charts
-from .ranking import Ranking
-from .run_page import task_section
-from .tables import VALUES, Value, write_csv
-
-LEADERBOARD_FILES = ("leaderboard.csv", VALUES, "report.html")
 TITLES = {
     "kendall_tau": "Tau",
     "granulated_tau": "Granulated",
@@ -27,15 +17,10 @@ TITLES = {
     "worst_sign_error": "Worst",
     "added_r2": "Adds R2",
 }
-MOST_POINTS = 40_000  # in all of a page's plots, which keeps it under 10 MB
 STATISTICS = (
     "Tau is Kendall's, between the measure and the gap. Granulated tau and the sign error, mean and worst, compare"
     " models that differ in one hyperparameter. Adds R2 is what the measure explains beyond the hyperparameters and the"
     " training accuracy, out of sample."
-)
-EXPLANATION = (
-    "The interval is for the mean score that these grids would give on average if they were trained again; it says"
-    " nothing of other tasks. A small p means that the measure is worse than the best on these grids."
 )
 
 
@@ -50,6 +35,11 @@ class Entry(NamedTuple):
     seed_deviation: float = math.nan
     p_against_best: float = math.nan
     statistics: Mapping[str, Interval] = {}
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it has a score on every task, and in time."""
+        return not math.isnan(self.mean) and all(run.values is not None for runs in self.tasks.values() for run in runs)
 
     @property
     def strength(self) -> float:
@@ -118,47 +108,3 @@ class Leaderboard(NamedTuple):
 
 def shown(number: float, decimals: int = 2) -> str:
     return "" if math.isnan(number) else f"{number:z.{decimals}f}"
-
-
-def scored_values(name: str, tasks: Mapping[str, Sequence[TaskScore]]) -> Iterator[Value]:
-    """For a measure that was not run here. Each task has a score for each seed."""
-    for task, seeds in tasks.items():
-        for repeat, run in enumerate(seeds):
-            if run.values is not None:
-                yield from (
-                    Value(name, repeat, task, *item) for item in zip(run.grid.ids, run.values.tolist(), strict=True)
-                )
-
-
-def write_leaderboard(board: Leaderboard, out: Path, notes: Sequence[str], ranking: Ranking | None = None) -> None:
-    rows = [[entry.name, *numbers] for entry, numbers in zip(board.entries, board.numbers(), strict=True)]
-    write_csv(out / "leaderboard.csv", [board.columns(), *rows])
-    write_text(out / "report.html", _page(board, notes, ranking))
-
-
-def _page(board: Leaderboard, notes: Sequence[str], ranking: Ranking | None) -> str:
-    body = [charts.library(), *(tag("pre", note) for note in notes)]
-    if board.has_results:
-        body.append(page.table(board.table()))
-    if ranked := [entry for entry in board.entries if not math.isnan(entry.low)]:
-        means, lows, highs = 100 * np.array([(entry.mean, entry.low, entry.high) for entry in ranked]).T
-        body += [tag("p", EXPLANATION), charts.intervals([entry.name for entry in ranked], means, lows, highs)]
-    if any(entry.statistics for entry in board.entries):
-        body += [tag("h2", "Statistics, with 95% intervals"), tag("p", STATISTICS), page.table(board.intervals(TITLES))]
-    if along := {name: name.partition(":")[2] for name in board.statistics() if name not in TITLES}:
-        body += [tag("h3", "Granulated tau, by hyperparameter"), page.table(board.intervals(along))]
-    if ranking:
-        body += ranking.section([entry.name for entry in board.entries if not entry.tasks])
-    points = 0
-    for entry in board.entries:
-        points += sum(runs[0].grid.codes.size for runs in entry.tasks.values())
-        if points > MOST_POINTS:
-            body.append(tag("p", f"To keep this page small, there are no plots from {entry.name} down. See {VALUES}."))
-            break
-        for task, runs in entry.tasks.items():
-            seed = " (first seed)" if len(runs) > 1 else ""
-            body += [
-                tag("h2", entry.name if task == ONLY_TASK else f"{entry.name} on {task}{seed}"),
-                *task_section(runs[0]),
-            ]
-    return page.document("pgdl: leaderboard", body)

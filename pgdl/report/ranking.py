@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgdl.data.known import Known
-from pgdl_scoring.page import table, tag
+from pgdl_scoring.page import tag
 from pgdl_scoring.statistics import kendall_tau
 
-from . import charts, estimates
+from . import estimates
 from .estimates import Estimates
+from .text import long_table, paragraphs
 
 TAU = "Tau is Kendall's: +1 if the measure ranks the models as their gaps do, and about 0 by chance."
 
@@ -83,14 +84,5 @@ class Ranking(NamedTuple):
             notes.append("A measure of your own is taken to grow with the gap.")
         return notes
 
-    def section(self, unscored: Sequence[str]) -> list[str]:
-        """For a page, with a chart for each measure that no score's section shows."""
-        body = [tag("h2", "Models"), table(self.table()), *(tag("p", note) for note in self.notes())]
-        for column in self.columns:
-            models = [model for model in column.values if model in self.known.gaps]
-            if column.estimates:
-                body += estimates.chart(column.estimates, self.known.gaps)
-            elif models and column.name in unscored:
-                values = np.array([column.values[model] for model in models])
-                body += [tag("h2", f"{column.name} against the gap"), charts.scatter(self.known.grid(models), values)]
-        return body
+    def section(self) -> list[str]:
+        return [tag("h2", "Ranking"), long_table(self.table()), *paragraphs(self.notes())]

@@ -3,8 +3,9 @@
 import csv
 import functools
 import io
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,22 +28,31 @@ def write_values(out: Path, values: Iterable[Value], known: Mapping[str, Known])
     names = list(dict.fromkeys(name for task in known.values() for name in task.columns))
     header = [*Value._fields, "gap"]
 
-    def rows() -> Iterator[Sequence[object]]:
-        yield [*header, *(f"hp_{name}" if name in header else name for name in names)]
-        for value in values:
-            gaps, columns, *_ = known.get(value.task, Known())
-            yield [*value, gaps.get(value.model), *(columns.get(name, {}).get(value.model) for name in names)]
+    @functools.cache
+    def around(task: str, model: str) -> tuple[str, str]:
+        gaps, columns, *_ = known.get(task, Known())
+        further = [gaps.get(model), *(columns.get(name, {}).get(model) for name in names)]
+        return _line([task, model]).removesuffix("\n"), _line(["", *further])
 
-    write_csv(out / VALUES, rows())
+    lines = [_line([*header, *(f"hp_{name}" if name in header else name for name in names)])]
+    for start, rows in itertools.groupby(values, lambda value: value[:2]):
+        measure = _line(start).removesuffix("\n")
+        for *_, task, model, value in rows:
+            before, after = around(task, model)
+            lines.append(f"{measure},{before},{value}{after}")
+    write_text(out / VALUES, "".join(lines))
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    write_text(path, "".join(map(_line, rows)))
+
+
+def _line(cells: Iterable[object]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    write_text(path, text.getvalue())
+    csv.writer(text).writerow(map(_cell, cells))
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
-@functools.lru_cache(2**16, typed=True)  # names and settings repeat in every row
 def _cell(value: object) -> object:
     if isinstance(value, str) and not re.fullmatch(r"-[0-9.]+(e-?[0-9]+)?", value):
         # A spreadsheet would run a name that starts like a formula.

@@ -34,8 +34,12 @@ def score_runs(runs: Sequence[TaskRun], data: Tasks) -> ScoredRun:
     tasks, notes = {}, []
     for run in runs:
         name, predictions = run.task.name, run.predictions()
-        if predictions is None:
-            notes.append(f"{name} has no score: {len(run.failures)} of its {len(run.models)} models failed.")
+        if run.abandoned:
+            notes.append(f"{name} has no score: {run.abandoned}.")
+        elif predictions is None:
+            untried = len(run.models) - len(run.outcomes)
+            rest = f", and {untried} were not tried" if untried else ""
+            notes.append(f"{name} has no score: {len(run.failures)} of its {len(run.models)} models failed{rest}.")
         elif name in data.unscored:
             notes.append(f"{name} has no score: {data.unscored[name]}.")
         elif len(run.models) < len(run.task.models):

@@ -81,6 +81,7 @@ class Settings(NamedTuple):
     limit: Annotated[int | None, Option("measure only each task's first N models", "N", whole_number(1))] = None
     seed: Annotated[int, Option("default: 0", "N", whole_number(0, MAX_SEED))] = 0
     fresh: Annotated[bool, Option("measure again, whatever values are saved")] = False
+    no_figures: Annotated[bool, Option("write no SVG and PDF files, which take half a second a plot")] = False
     jobs: Annotated[
         int | None, Option("workers (default: one a GPU, or one a core as memory allows)", "N", whole_number(1, 4096))
     ] = None
@@ -119,6 +120,7 @@ class Settings(NamedTuple):
         return Reading._make(getattr(self, name) for name in Reading._fields)
 
 
+FOR_TASKS = ("data", "tasks", "limit", "time_limit", "hyperparameters")
 FOR_OWN_MODELS = ("images", "load", "hyperparameters", *Reading._fields)
 OPTIONS: dict[str, Option] = {name: kind.__metadata__[0] for name, kind in Settings.__annotations__.items()}
 

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from pgdl.report.terminal import progress_bar
 from pgdl_ingestion.outputs import OutputFolder, output_folder
@@ -27,6 +28,10 @@ class Workspace:
     def __init__(self, settings: Settings, output: OutputFolder, store: Store, set_aside: bool) -> None:
         self.settings, self.output, self.store = settings, output, store
         self._set_aside = set_aside
+
+    @property
+    def figure_cache(self) -> Path | None:
+        return None if self.settings.no_figures else self.output.private
 
     def measures(self, named: Mapping[str, Source]) -> list[Measure]:
         scratch = self.output.private.resolve() / "submissions"  # where a cluster's workers can see it

@@ -5,11 +5,10 @@ import math
 
 import numpy as np
 from scipy.special import stdtrit
-from scipy.stats import rankdata
 
 from pgdl_scoring.grid import Grid
 
-from .axes import places
+from .axes import places, quantiles
 from .intervals import LEVEL, Interval
 
 LEAST_SETTINGS = 8
@@ -62,7 +61,7 @@ def design(settings: Grid) -> np.ndarray:
     if sum(one.shape[1] * other.shape[1] for one, other in pairs) <= MOST_COLUMNS:
         blocks += [PAIRS_SCALE * (one[:, :, None] * other[:, None]).reshape(len(one), -1) for one, other in pairs]
     if settings.train_accuracies is not None:
-        blocks.append(_curve((rankdata(settings.train_accuracies) - 0.5) / len(settings.ids)))
+        blocks.append(_curve(quantiles(settings.train_accuracies)))
     return np.column_stack([np.zeros(len(settings.ids)), *blocks])
 
 
@@ -71,5 +70,5 @@ def _curve(place: np.ndarray) -> np.ndarray:
 
 
 def _standard_ranks(values: np.ndarray) -> np.ndarray:
-    ranks = rankdata(values) - (len(values) + 1) / 2
+    ranks = quantiles(values) - 0.5
     return np.asarray(ranks / (ranks.std() or 1))

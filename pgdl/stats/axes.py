@@ -10,6 +10,12 @@ MOST_LEVELS = 5  # of a hyperparameter that is taken for a grid's, however few r
 CELLS_PER_SETTING = 4
 
 
+def quantiles(values: np.ndarray) -> np.ndarray:
+    """Each value's rank, between 0 and 1. Ties share the middle of theirs."""
+    ascending = np.sort(values)
+    return (np.searchsorted(ascending, values) + np.searchsorted(ascending, values, "right")) / (2 * len(values))
+
+
 def places(settings: Grid) -> dict[str, np.ndarray]:
     """For each hyperparameter drawn from a range, each setting's quantile in it."""
     found = {}

@@ -75,7 +75,7 @@ class SignError:
             for column, p in enumerate(self._pairs)
         ]
         table = np.concatenate([np.empty((0, 6), int), *rows])
-        self._runs, self._settings = table[:, 4:].T, settings.of_run[table[:, 4:]].T
+        self._runs, self._settings = table[:, 4:].T, settings.of_run[table[:, 4:].T.copy()]
         steps = gaps[self._runs[0]] - gaps[self._runs[1]]
         self._gap_signs = np.sign(steps)
         self._weights = np.abs(self._gap_signs) if test_size is None else _surety(np.abs(steps), test_size)
@@ -83,15 +83,18 @@ class SignError:
         # With few seeds a pair of settings is always right or wrong, so a change is pooled over the other settings.
         alone = settings.counts.min() ** 2 >= LEAST_PAIRS
         self._judged = self._environments if alone else _numbered(table[:, :3])
+        # Pairs share their runs: among r of them there are only about r / 2 separate trials.
+        self._trials = np.bincount(np.unique(self._judged * len(gaps) + self._runs) // len(gaps)) / 2
 
     def __call__(self, values: np.ndarray) -> tuple[Interval, Interval]:
         """The mean, and the worst. There is a value for each run."""
         if not self._weights.any():
             return Interval(), Interval()
         errors = (1 - np.concatenate([pairs.signs(values) for pairs in self._pairs]) * self._gap_signs) / 2
+        first, second = self._settings
 
         def mean(kept: np.ndarray) -> float:
-            return _mean_of_means(errors, self._environments, self._weights * kept[self._settings].all(0))
+            return _mean_of_means(errors, self._environments, self._weights * (kept[first] & kept[second]))
 
         return jackknifed(mean, self._count), self._worst(errors)
 
@@ -99,9 +102,7 @@ class SignError:
         totals = np.bincount(self._judged, self._weights)
         used = totals > 0
         shares = np.bincount(self._judged, self._weights * errors)[used] / totals[used]
-        # Pairs share their runs: among r of them there are only about r / 2 separate trials.
-        span = self._runs.max() + 1
-        trials = np.bincount(np.unique(self._judged * span + self._runs) // span)[used] / 2
+        trials = self._trials[used]
         lows, _ = wilson(shares, trials, -ndtri((1 - LEVEL) / 2 / len(shares)))  # the worst was picked from many
         _, highs = wilson(shares, trials, ndtri((1 + LEVEL) / 2))
         return Interval(float(shares.max()), float(lows.max()), float(highs.max()))

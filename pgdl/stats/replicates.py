@@ -3,6 +3,7 @@
 import numpy as np
 
 from pgdl_scoring.grid import Grid
+from pgdl_scoring.metric import Metric
 
 
 class Settings:
@@ -21,6 +22,17 @@ class Settings:
         """Summed in order of size, so that equal replicates in another order still tie."""
         order = np.argsort(values, kind="stable")
         return np.asarray(np.bincount(self.of_run[order], values[order]) / self.counts)
+
+
+class MetricOfMeans(Metric):
+    """Takes a value for each run, and scores the settings' means."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.grid)
+        self._settings = settings
+
+    def pair_scores(self, measures: np.ndarray) -> np.ndarray:
+        return super().pair_scores(np.apply_along_axis(self._settings.means, -1, measures))
 
 
 def some_runs(runs: Grid, chosen: np.ndarray) -> Grid:

@@ -1,11 +1,12 @@
 """All of a measure's statistics on one task or sweep, by the names of their columns."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import kendalltau
 
 from pgdl_scoring.grid import Grid
+from pgdl_scoring.statistics import tau_b
 
 from .added import AddedFit
 from .intervals import Interval, jackknifed, mean_of
@@ -57,6 +58,7 @@ def averaged(each: Sequence[Statistics], independent: bool) -> Statistics:
 
 def _kendall_tau(gaps: np.ndarray, values: np.ndarray) -> Interval:
     def agreeing(kept: np.ndarray) -> float:
-        return (1 + float(kendalltau(gaps[kept], values[kept], method="asymptotic").statistic)) / 2
+        tau = tau_b(gaps[kept], values[kept])
+        return math.nan if tau is None else (1 + tau) / 2
 
     return jackknifed(agreeing, len(gaps)).as_correlation() if len(gaps) > 3 else Interval()

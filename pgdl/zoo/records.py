@@ -104,7 +104,7 @@ class Records:
             recorded = {key: _read(self._path(key), Metrics) for key in listed if self._path(key).exists()}
             return self._recipe.exists() and all(listed[key] == metrics for key, metrics in recorded.items())
 
-        require_replaceable([self._reference], [], lambda path: self._ledger.owns(path, recognise))
+        require_replaceable([self._reference], [], lambda path: self._ledger.owns(path, path.name, recognise))
 
 
 def _read[Content](path: Path, kind: type[Content]) -> Content:

@@ -14,6 +14,7 @@ from .grid import Grid
 
 MAX_GROUPS = 3000
 BLOCK_ELEMENTS = 2**21
+NEAR = 256
 
 
 class Metric:
@@ -21,7 +22,7 @@ class Metric:
 
     def __init__(self, grid: Grid) -> None:
         self.pairs = list(itertools.combinations(grid.axes, 2))
-        # In order of gap, a model's gap can exceed only those before it, which halves the counting.
+        # In order of gap, a model's gap can exceed only those before it.
         self._order = np.argsort(grid.gaps, kind="stable")
         self._gaps = _ranks(grid.gaps[self._order])
         groups = [
@@ -30,9 +31,13 @@ class Metric:
         ]
         if sum(group.max() + 1 for group in groups) > MAX_GROUPS:
             raise ScoringError(f"{grid.source}: its hyperparameters' pairs of values pass the limit of {MAX_GROUPS:,}")
-        self._members = [np.eye(group.max() + 1)[group] for group in groups]
-        self._all_members = np.hstack(self._members).astype(np.float32)
-        self._sizes = [np.outer(members.sum(0), members.sum(0)) for members in self._members]
+        sizes = [np.bincount(group) for group in groups]
+        self._edges = np.cumsum([0, *map(len, sizes)])
+        self._groups = np.transpose(groups) + self._edges[:-1]  # each model's columns of Z
+        self._members = np.zeros((len(grid.ids), self._edges[-1]), np.float32)
+        np.put_along_axis(self._members, self._groups, 1, 1)
+        self._by_group = [(np.argsort(group), np.cumsum(size) - size) for group, size in zip(groups, sizes)]
+        self._sizes = [np.outer(size, size) for size in sizes]
         self._gap_counts = self._count(self._below(self._gaps[None]))
         self._gap_entropies = [
             _entropy(sizes, [count, sizes - count]) for sizes, count in zip(self._sizes, self._gap_counts)
@@ -50,7 +55,7 @@ class Metric:
     def pair_scores(self, measures: "np.ndarray") -> "np.ndarray":
         """The last axis of the result follows `self.pairs`."""
         rows = measures.reshape(-1, len(self._order))[:, self._order]
-        step = max(1, BLOCK_ELEMENTS // (len(self._order) * max(self._all_members.shape)))
+        step = max(1, BLOCK_ELEMENTS // (len(self._order) * max(self._members.shape)))
         scores = [self._pair_scores(_ranks(rows[start : start + step])) for start in range(0, len(rows), step)]
         return np.concatenate(scores).reshape(*measures.shape[:-1], len(self.pairs))
 
@@ -65,23 +70,35 @@ class Metric:
 
     def _below(self, ranks: "np.ndarray") -> "np.ndarray":
         """E Z for one ranking: how many models of each group rank below each model."""
-        ascending = self._all_members[np.argsort(ranks, -1)]
+        ascending = self._members[np.argsort(ranks, -1)]
         totals = np.cumsum(ascending, 1) - ascending
         return np.asarray(totals[np.arange(len(ranks))[:, None], ranks])
 
     def _below_in_both(self, ranks: "np.ndarray") -> "np.ndarray":
+        """E Z for both rankings. Only models whose gaps are near each other are compared one by one."""
         blocks = []
-        step = min(256, len(self._gaps))
-        for start in range(0, len(self._gaps), step):
-            rows, earlier = slice(start, start + step), slice(start + step)
-            event = (ranks[:, rows, None] > ranks[:, None, earlier]) & (self._gaps[rows, None] > self._gaps[earlier])
-            counts = event.reshape(-1, event.shape[-1]).astype(np.float32) @ self._all_members[earlier]
+        for start in np.unique(self._gaps // NEAR).astype(int) * NEAR:
+            rows, near = slice(*np.searchsorted(self._gaps, [start, start + NEAR])), slice(start, start + NEAR)
+            event = (ranks[:, rows, None] > ranks[:, None, near]) & (self._gaps[rows, None] > self._gaps[near])
+            counts = event.reshape(-1, event.shape[-1]).astype(np.float32) @ self._members[near]
             blocks.append(counts.reshape(*event.shape[:2], -1))
+            if start:
+                blocks[-1] += [self._below_among(row[:start], row[rows]) for row in ranks]
         return np.concatenate(blocks, 1)
 
+    def _below_among(self, earlier: "np.ndarray", ranks: "np.ndarray") -> "np.ndarray":
+        """For each of `ranks`, how many of the first models rank below it in each group."""
+        steps, positions = np.unique(ranks, return_inverse=True)
+        width = self._members.shape[1]
+        cells = np.searchsorted(steps, earlier, "right")[:, None] * width + self._groups[: len(earlier)]
+        counts = np.bincount(cells.ravel(), minlength=(len(steps) + 1) * width).reshape(-1, width)
+        return np.asarray(counts.cumsum(0)[positions])
+
     def _count(self, below: "np.ndarray") -> "list[np.ndarray]":
-        edges = np.cumsum([members.shape[1] for members in self._members])[:-1]
-        return [members.T @ part.astype(float) for members, part in zip(self._members, np.split(below, edges, -1))]
+        parts = np.split(below, self._edges[1:-1], -1)
+        return [
+            np.add.reduceat(part[:, order], starts, 1, float) for part, (order, starts) in zip(parts, self._by_group)
+        ]
 
 
 def _ranks(values: "np.ndarray") -> "np.ndarray":

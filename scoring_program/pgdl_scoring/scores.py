@@ -21,6 +21,7 @@ class TaskScore(NamedTuple):
     chance: float
     chance_95: float
     p_value: "float | None"
+    shuffles: int
 
     @property
     def score(self) -> float:
@@ -45,15 +46,15 @@ class Scores(NamedTuple):
 class Scorer:
     """Scores any number of measures on one grid."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, metric: "Metric | None" = None) -> None:
         self.grid = grid
-        self.metric = Metric(grid)
+        self.metric = metric or Metric(grid)
         self._by_chance = shuffled_scores(self.metric, np.arange(len(grid.ids)))
 
     def __call__(self, values: "np.ndarray | None") -> TaskScore:
         chance = float(self._by_chance.mean()), float(np.percentile(self._by_chance, 95))
         if values is None:
-            return TaskScore(self.grid, None, {}, *chance, None)
+            return TaskScore(self.grid, None, {}, *chance, None, 0)
         pair_scores = dict(zip(self.metric.pairs, self.metric.pair_scores(values).tolist()))
         has_ties = len(set(values.tolist())) < len(values)
         shuffled = (
@@ -61,7 +62,8 @@ class Scorer:
             if has_ties and len(self._by_chance) >= MIN_SHUFFLES_FOR_P
             else self._by_chance
         )
-        return TaskScore(self.grid, values, pair_scores, *chance, p_value(min(pair_scores.values()), shuffled))
+        p = p_value(min(pair_scores.values()), shuffled)
+        return TaskScore(self.grid, values, pair_scores, *chance, p, len(shuffled))
 
 
 def score_folders(reference: Path, predictions: Path) -> Scores:

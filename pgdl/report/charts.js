@@ -3,8 +3,8 @@ const dark = matchMedia("screen and (prefers-color-scheme: dark)");
 const drawn = new Set();
 const text = (plain) => String(plain).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const axis = (title, more) => ({
-  title: { text: text(title), standoff: 10 }, automargin: true, zeroline: false, gridcolor: "#8883",
-  exponentformat: "power", ...more,
+  title: { text: text(title).replace("\n", "<br>"), standoff: 10 }, automargin: true, zeroline: false, gridcolor: "#8883",
+  exponentformat: "power", minexponent: 6, ...more,
 });
 const dotted = (name, x, y) => ({ name, x, y, mode: "lines", hoverinfo: "name", line: { dash: "dot", color: "#888" } });
 const bars = (values, bounds) => ({

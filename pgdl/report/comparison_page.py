@@ -66,7 +66,8 @@ def _body(comparison: Comparison, gallery: Gallery, tasks: Sequence[str]) -> lis
     links = [f"#measure-{place}" if section else "" for place, section in enumerate(sections)]
     body = [f'<p class="verdict">{tag("b", sentence)}</p>'] if (sentence := verdict(board)) else []
     if board.has_results:
-        body += [long_table(board.table(), links), downloads(CSV, LATEX, VALUES)]
+        has_scores = any(entry.tasks for entry in board.entries)  # the statistics have a table of their own
+        body += [long_table(board.table({} if has_scores else TITLES), links), downloads(CSV, LATEX, VALUES)]
     if plot := _intervals(board):
         body.append(gallery.intervals(plot))
     if any(not math.isnan(entry.low) for entry in board.entries):

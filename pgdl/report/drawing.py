@@ -65,7 +65,7 @@ def _intervals(plot: Intervals) -> Figure:
     axes.hlines(rows, lows, highs, color=COLOURS[0], linewidth=1)
     axes.plot(values, rows, "o", color=COLOURS[0], markersize=5)
     axes.axvline(plot.chance, color="grey", linestyle=":")
-    axes.text(plot.chance, 1.01, "chance", color="grey", ha="center", transform=axes.get_xaxis_transform())
+    axes.text(plot.chance, 1.02, "chance", color="grey", ha="center", transform=axes.get_xaxis_transform())
     axes.set_yticks(rows, list(map(_plain, plot.names)))
     axes.set(xlabel=plot.title, ylim=(len(rows) - 0.5, -0.5))
     return figure
@@ -73,9 +73,9 @@ def _intervals(plot: Intervals) -> Figure:
 
 def _figure(left: float, right: float, height: float) -> tuple[Figure, Axes]:
     """With margins in inches, since matplotlib's own layout would take twice as long."""
-    across, up = left + 3.4 + right, height + 0.75
+    across, up = left + 3.4 + right, height + 0.9
     figure = Figure((across, up))
-    return figure, figure.add_axes((left / across, 0.5 / up, 3.4 / across, height / up))
+    return figure, figure.add_axes((left / across, 0.62 / up, 3.4 / across, height / up))
 
 
 def _plain(text: str) -> str:

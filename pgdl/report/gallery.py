@@ -19,7 +19,7 @@ from .estimates import Estimates
 from .figure_files import LEADERBOARD_FIGURE, Drawing, figure_name, files_of, write_figures
 from .plots import Intervals, Models
 from .tables import Value
-from .text import downloads
+from .text import clipped, downloads
 
 MOST_PLOTS = 100
 MOST_MODELS = 2000  # in a plot
@@ -71,8 +71,6 @@ class Gallery:
         controls = f"<label>Colour by <select>{options}</select></label>" if options else ""
         if plot.can_be_log:
             controls += f'<label><input type="checkbox"{" checked" * plot.is_log}> Log axis</label>'
-        if len(shown) < (count := len(self._known[task].gaps)):
-            controls += tag("span", f"A random {len(shown):,} of {count:,} models.")
         return [self._figure(figure_name(measure, task), (plot, models), 380, controls, list(self._known).index(task))]
 
     def intervals(self, plot: Intervals) -> str:
@@ -130,7 +128,10 @@ def _models(known: Known, shown: Sequence[str]) -> Models:
     columns = {name: [known.columns[name][model] for model in shown] for name in known.axes}
     varying = {name: cells for name, cells in columns.items() if len(set(cells)) > 1} or {"": [""] * len(shown)}
     gaps = [known.gaps[model] * (1 if known.target else 100) for model in shown]
-    return Models(known.target or GAP, gaps, [plots.colouring(name, cells) for name, cells in varying.items()])
+    title = clipped(known.target or GAP, 60)
+    if len(shown) < len(known.gaps):
+        title += f"\nof a random {len(shown):,} of the {len(known.gaps):,} models"
+    return Models(title, gaps, [plots.colouring(name, cells) for name, cells in varying.items()])
 
 
 def _json(content: object) -> str:

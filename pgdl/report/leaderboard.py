@@ -72,18 +72,18 @@ class Leaderboard(NamedTuple):
             rows.append([*(100 * score for score in scores), entry.p_against_best, *statistics])
         return rows
 
-    def table(self) -> list[list[str]]:
-        rows = [["Measure", *self.tasks, "Mean", "95% interval", "Seed SD", "p vs best", *TITLES.values()]]
+    def table(self, titles: Mapping[str, str] = TITLES) -> list[list[str]]:
+        rows = [["Measure", *self.tasks, "Mean", "95% interval", "Seed SD", "p vs best", *titles.values()]]
         chance = {task: runs[0].chance for entry in self.entries for task, runs in entry.tasks.items()}
         for entry in self.entries:
             scores = [shown(100 * score) or "-" * bool(chance) for score in (*map(entry.on, self.tasks), entry.mean)]
             interval = "" if math.isnan(entry.low) else f"{100 * entry.low:.1f} to {100 * entry.high:.1f}"
             p = "<0.001" if entry.p_against_best < 0.001 else shown(entry.p_against_best, 3)
-            statistics = [shown(entry.statistics.get(name, Interval()).value) for name in TITLES]
+            statistics = [shown(entry.statistics.get(name, Interval()).value) for name in titles]
             rows.append([entry.name, *scores, interval, shown(100 * entry.seed_deviation), p, *statistics])
         if chance:
             levels = [100 * chance.get(task, math.nan) for task in self.tasks]
-            rows.append(["(chance)", *map(shown, [*levels, float(np.mean(levels))]), *[""] * (3 + len(TITLES))])
+            rows.append(["(chance)", *map(shown, [*levels, float(np.mean(levels))]), *[""] * (3 + len(titles))])
         used = [index for index in range(len(rows[0])) if any(row[index] for row in rows[1:])]
         repeated = len(self.tasks) + 1 if self.tasks == [ONLY_TASK] else None  # a mean of one
         return [[row[index] for index in used if index != repeated] for row in rows]

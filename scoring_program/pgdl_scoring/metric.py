@@ -70,9 +70,9 @@ class Metric:
 
     def _below(self, ranks: "np.ndarray") -> "np.ndarray":
         """E Z for one ranking: how many models of each group rank below each model."""
-        ascending = self._members[np.argsort(ranks, -1)]
-        totals = np.cumsum(ascending, 1) - ascending
-        return np.asarray(totals[np.arange(len(ranks))[:, None], ranks])
+        totals = np.zeros((len(ranks), len(self._gaps) + 1, self._members.shape[1]), np.float32)
+        totals[:, 1:] = self._members[np.argsort(ranks, -1)]
+        return np.asarray(_summed_down(totals)[np.arange(len(ranks))[:, None], ranks])
 
     def _below_in_both(self, ranks: "np.ndarray") -> "np.ndarray":
         """E Z for both rankings. Only models whose gaps are near each other are compared one by one."""
@@ -92,13 +92,20 @@ class Metric:
         width = self._members.shape[1]
         cells = np.searchsorted(steps, earlier, "right")[:, None] * width + self._groups[: len(earlier)]
         counts = np.bincount(cells.ravel(), minlength=(len(steps) + 1) * width).reshape(-1, width)
-        return np.asarray(counts.cumsum(0)[positions])
+        return np.asarray(_summed_down(counts)[positions])
 
     def _count(self, below: "np.ndarray") -> "list[np.ndarray]":
         parts = np.split(below, self._edges[1:-1], -1)
         return [
             np.add.reduceat(part[:, order], starts, 1, float) for part, (order, starts) in zip(parts, self._by_group)
         ]
+
+
+def _summed_down(rows: "np.ndarray") -> "np.ndarray":
+    """In place. NumPy's cumsum would go a column at a time, which is several times slower."""
+    for index in range(1, rows.shape[-2]):
+        rows[..., index, :] += rows[..., index - 1, :]
+    return rows
 
 
 def _ranks(values: "np.ndarray") -> "np.ndarray":

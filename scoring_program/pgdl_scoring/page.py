@@ -38,7 +38,8 @@ select { max-width: 12em }
 @media print {
   body { font-size: 11px; margin: 0; padding: 0 }
   table { display: table }
-  th, td { white-space: normal; padding: .15em .4em; overflow-wrap: anywhere }
+  th, td { white-space: normal; padding: .15em .4em }
+  th, td:first-child { overflow-wrap: anywhere; min-width: 3.6em }
   pre { white-space: pre-wrap }
   figure, tr, .failure, .columns > div { break-inside: avoid }
   h2, h3, h2 + p, h3 + p { break-after: avoid }
@@ -92,7 +93,7 @@ def verdict(task: TaskScore) -> str:
         return tag("p", "The time budget ran out, so this task and the average score 0.")
     p = "" if task.p_value is None else f" Permutation p-value: {task.p_value:.3f}."
     if task.p_value == 1 / (1 + task.shuffles):
-        p += f" None of {task.shuffles} shuffles scored as well, and so many cannot show a smaller p."
+        p += f" None of {task.shuffles} shuffles scored as well, which is the smallest p that they can show."
     return tag("p", f"Score {100 * task.score:.2f}, against {100 * task.chance:.2f} by chance.{p}")
 
 

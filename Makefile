@@ -4,6 +4,7 @@ SUBMISSION ?= sample_submission
 DATA ?= sample_data
 OUT ?= results
 ZIP ?= submission.zip
+CODABENCH ?= .venv-codabench/clone
 # Further options for pgdl, pytest or the benchmark, as in ARGS="--jobs 4".
 ARGS ?=
 
@@ -14,7 +15,7 @@ PYTHON_2020 := .venv-2020/bin/python
 path = "$(if $(filter ~/%,$(firstword $(1))),$(HOME)$(subst ^~,,^$(1)),$(1))"
 UNSUPPORTED := "pgdl needs Python $(PYTHON_VERSION). Remove any .venv of another version, and install python$(PYTHON_VERSION) or name it: make PYTHON=path"
 
-.PHONY: run zip reproduce test lint env-2020 test-portable test-2020 test-install bench lock
+.PHONY: run zip reproduce test lint env-2020 test-portable test-2020 test-install test-codabench bench lock
 
 run: .venv/installed
 	@$(BIN)/pgdl run $(call path,$(SUBMISSION)) --data $(call path,$(DATA)) --out $(call path,$(OUT)) $(ARGS)
@@ -45,6 +46,9 @@ test-2020: test-portable .venv/installed-dev
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
 
+test-codabench: .venv/installed-dev .venv-codabench/installed
+	$(BIN)/pytest -m codabench tests/codabench $(ARGS)
+
 bench: .venv/installed
 	@$(BIN)/python -m benchmarks.speed $(if $(PEER),--peer $(call path,$(PEER))) --data $(call path,$(DATA)) $(ARGS)
 
@@ -63,9 +67,10 @@ lock:
 	@$(INSTALL) --editable '.[dev,cluster,onnx,torch]'
 	@touch $@
 
-.venv-2020/installed: tests/portable/requirements.txt
-	@sh tests/portable/make_python.sh .venv-2020
-	@# The pip that comes with Python 3.6 crashes if this variable is set.
-	env -u PIP_NO_CACHE_DIR $(PYTHON_2020) -m pip install --quiet pip==21.3.1
-	$(PYTHON_2020) -m pip install --quiet --requirement $<
+.venv-2020/installed: tests/portable/requirements.txt tests/portable/image.txt pgdl/platforms/packages_2020.txt
+	@sh tests/portable/make_python.sh .venv-2020 $<
+	@touch $@
+
+.venv-codabench/installed: tests/codabench/install.sh tests/portable/image.txt
+	@sh $< $(call path,$(CODABENCH))
 	@touch $@

@@ -1,6 +1,7 @@
 """What the tests share: tiny tasks, reference files, submissions and the command."""
 
 import contextlib
+import http.server
 import itertools
 import json
 import os
@@ -9,6 +10,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from pathlib import Path
 
@@ -147,6 +149,18 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def serving(handler, **state):
+    """A server on loopback, which has the `state` as attributes."""
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        vars(server).update(state, url=f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 def start(*arguments):

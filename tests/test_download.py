@@ -1,7 +1,6 @@
 import http.server
 import io
 import shutil
-import threading
 import types
 import zipfile
 
@@ -9,9 +8,10 @@ import numpy as np
 import pytest
 
 from pgdl.data import fetching
+from pgdl.data.archive_parts import Part
 from pgdl.data.download import download
 from pgdl_ingestion.files import InputError
-from support import refusal, succeeds, write
+from support import refusal, serving, succeeds, write
 
 PAYLOAD = np.random.default_rng(0).bytes(100_000)
 
@@ -46,12 +46,10 @@ def server():
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr("input_data/task/file", PAYLOAD)
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        vars(server).update(content=content.getvalue(), ranges=True, sizes=True, cuts=[], statuses=[], starts=[])
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with serving(
+        Handler, content=content.getvalue(), ranges=True, sizes=True, cuts=[], statuses=[], starts=[]
+    ) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +60,7 @@ def pauses(monkeypatch):
 
 
 def get(server, out, archive="public"):
-    folder = download(archive, out, server.url, lambda *_: None, lambda *_: None)
+    folder = download(archive, Part(), out, server.url, lambda *_: None, lambda *_: None)
     assert (folder / "input_data/task/file").read_bytes() == PAYLOAD
 
 
@@ -157,7 +155,7 @@ def test_a_folder_of_other_files_is_neither_the_data_nor_replaced(server, tmp_pa
 
 def test_data_that_was_unpacked_by_hand_is_accepted(server, tiny, tmp_path):
     folder = shutil.copytree(tiny, tmp_path / "public_data")
-    assert download("public", tmp_path, server.url, print, print) == folder and not server.starts
+    assert download("public", Part(), tmp_path, server.url, print, print) == folder and not server.starts
 
 
 def test_too_little_space(server, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from pgdl.locations import MEASURES_PACKAGE, SAMPLE_SUBMISSION
+from pgdl.platforms.images import Image
 from pgdl.platforms.packing import pack
 from pgdl.platforms.rules import check_code
 from pgdl_ingestion.files import InputError
@@ -25,7 +26,7 @@ def lay_out(root, code, files=()):
 def value_from_zip(root):
     zipfile.ZipFile(root / "mine.zip").extractall(root / "unpacked")
     (root / "mine").rename(root / "gone")
-    check_code(root / "unpacked", "mine.zip", for_2020=True)
+    check_code(root / "unpacked", "mine.zip", Image())
     command = [sys.executable, "-S", "-E", "-c", "import complexity; print(complexity.VALUE)"]
     return int(subprocess.check_output(command, cwd=root / "unpacked"))
 

@@ -1,14 +1,20 @@
 """pack, check, init, bundle, and zips as submissions."""
 
 import io
+import itertools
 import os
 import shutil
+import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
 
+from pgdl.cli import main
+from pgdl.platforms import bundle
+from pgdl.platforms.images import TENSORFLOW_IMAGE, Image
 from pgdl.platforms.packing import pack
 from pgdl.platforms.rehearsal import check
 from pgdl.runs import sources
@@ -64,6 +70,17 @@ def test_a_packed_measure_passes_the_check(tiny, tmp_path):
     [
         ({"mine/complexity.py": CODE, "mine/metadata": ""}, "wrapping folder, mine/"),
         (METADATA, "has no complexity.py"),
+        ({"mine/complexity.py": CODE, "__MACOSX/mine/._complexity.py": ""}, "wrapping folder, mine/"),
+        ({"mine\\complexity.py": CODE}, "backslashes"),
+        ({"complexity.py": "import lib.a", "lib\\a.py": "", **METADATA}, "backslashes"),
+        ({"Complexity.py": CODE, **METADATA}, "has Complexity.py, which must be named exactly"),
+        ({"complexity.py.txt": CODE, **METADATA}, "has complexity.py.txt"),
+        ({"complexity.py": CODE, "metadata.txt": ""}, "has metadata.txt"),
+        ({"complexity.py": CODE, "metadata": r"{\rtf1 description: a}"}, "rich text"),
+        ({"complexity.py": CODE.encode("utf-16"), **METADATA}, "UTF-16"),
+        ({"complexity.py": "import helper", "Helper.py": "", **METADATA}, "spelt Helper"),
+        ({"mine.zip": b"PK\5\6" + bytes(18)}, "use mine.zip itself"),
+        ({"complexity.py": CODE, "task4.predict": "", **METADATA}, "would score in place"),
         ({"complexity.py": CODE}, "no file named metadata"),
         ({"complexity.py": CODE, "metadata": "description: a: b"}, "not valid YAML"),
         ({"complexity.py": CODE, "metadata": "my measure"}, "must hold a line"),
@@ -88,7 +105,32 @@ def test_a_packed_measure_passes_the_check(tiny, tmp_path):
 )
 def test_check_names_the_cause(tiny, tmp_path, contents, message):
     with pytest.raises(InputError, match=message):
-        list(check(make_zip(tmp_path / "bad.zip", contents), tiny, None))
+        list(check(make_zip(tmp_path / "bad.zip", contents), tiny, None, Image()))
+
+
+@pytest.mark.parametrize(
+    ("offset", "byte", "message"), [(8, 1, "has a password"), (10, 9, "Deflate64"), (41, 0xA1, "holds a link")]
+)
+def test_check_names_what_an_archiver_did(tiny, tmp_path, offset, byte, message):
+    path = make_zip(tmp_path / "a.zip", {"complexity.py": CODE})
+    content = bytearray(path.read_bytes())
+    content[content.index(b"PK\1\2") + offset] = byte
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        list(check(path, tiny, None, Image()))
+    with pytest.raises(InputError, match="is a gzip archive"):
+        list(check(Path(shutil.make_archive(tmp_path / "b", "gztar", tiny)), tiny, None, Image()))
+
+
+def test_check_judges_by_the_image(tiny, tmp_path):
+    def verdict(image):
+        path = make_zip(tmp_path / "a.zip", {"complexity.py": "import sklearn", **METADATA})
+        return list(itertools.islice(check(path, tiny, None, image), 2))[-1]
+
+    assert "once pgdl's bundle has added sklearn" in verdict(Image())
+    assert "is not known" in verdict(Image("lab/image", False))
+    with pytest.raises(InputError, match="sklearn is neither in the zip nor in the image tensorflow/"):
+        verdict(Image(TENSORFLOW_IMAGE, False))
 
 
 @pytest.mark.parametrize(
@@ -124,15 +166,31 @@ def test_the_bundle_hides_the_answers_and_matches_the_scorer(data, tmp_path):
     task = data / "input_data/tiny"
     shutil.copytree(task / "dataset_1/train", task / "dataset_1/test")
     shutil.move(data / "reference_data/tiny/model_configs.json", task)
-    succeeds("bundle", "--data", data, "--out", tmp_path / "bundle.zip")
-    with zipfile.ZipFile(tmp_path / "bundle.zip") as bundle:
-        competition = yaml.safe_load(bundle.read("competition.yaml"))
-        assert {competition["image"], competition["terms"], competition["pages"][0]["file"]} <= set(bundle.namelist())
-        inputs = zipfile.ZipFile(io.BytesIO(bundle.read(competition["tasks"][0]["input_data"]))).namelist()
-        zipfile.ZipFile(io.BytesIO(bundle.read("reference_data.zip"))).extractall(tmp_path / "ref")
+    succeeds("bundle", "--data", data, "--out", tmp_path / "bundle.zip", "--docker-image", TENSORFLOW_IMAGE)
+    with zipfile.ZipFile(tmp_path / "bundle.zip") as archive:
+        competition = yaml.safe_load(archive.read("competition.yaml"))
+        assert {competition["image"], competition["terms"], competition["pages"][0]["file"]} <= set(archive.namelist())
+        inputs = zipfile.ZipFile(io.BytesIO(archive.read(competition["tasks"][0]["input_data"]))).namelist()
+        zipfile.ZipFile(io.BytesIO(archive.read("reference_data.zip"))).extractall(tmp_path / "ref")
     assert len(inputs) == 3 + 8 * 3 and not [name for name in inputs if "test" in name or "configs" in name]
     assert competition["phases"][0]["execution_time_limit"] > 8 * 300
     write(tmp_path / "res/tiny.predict", {n: n for n in range(8)})
     succeeds("score", tmp_path / "ref", tmp_path / "res", "--out", tmp_path / "scores")
     columns = {column["key"] for column in competition["leaderboards"][0]["columns"]}
     assert columns == read(tmp_path / "scores/scores.json").keys() - {"Duration"}
+
+
+def test_a_bundle_keeps_within_the_limits_and_leaves_nothing_behind(data, tmp_path, monkeypatch, capsys):
+    arguments = ["bundle", "--data", str(data), "--out", str(tmp_path / "out/b.zip"), "--docker-image", "lab/image"]
+    with subprocess.Popen(["true"]) as killed:
+        write(tmp_path / f"out/.partial-{killed.pid}-b.zip", "gigabytes")
+    monkeypatch.setattr(bundle, "size_of", lambda contents: 8e9)
+    monkeypatch.setattr(bundle, "require_space", print)
+    monkeypatch.setattr("signal.signal", print)
+    main(arguments)
+    assert "needs 16.0 GB of storage" in capsys.readouterr().err
+    assert sorted(os.listdir(tmp_path / "out")) == [".b.zip.pgdl", "b.zip"]
+    for half in ("input_data", "reference_data"):
+        (data / half / "tiny").rename(data / half / ("x" * 26))
+    with pytest.raises(SystemExit, match="at most 25 characters"):
+        main(arguments)

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
@@ -136,6 +137,7 @@ def output_file(
         if (path.parent / FOLDER).is_dir():
             stack.enter_context(locked(path.parent / FOLDER))
         check()
+        _remove_abandoned(path)
         with replacing(path) as partial:
             yield partial
             check()
@@ -143,6 +145,17 @@ def output_file(
                 # Only a zip's content shows every edit, so another file that was just recognised is kept.
                 path.replace(path.with_name(f".{path.name}.previous"))
             ledger.add(path.name, partial)
+
+
+def _remove_abandoned(path: Path) -> None:
+    """What a killed command left of this file, which may be gigabytes."""
+    for partial in path.parent.glob(".partial-*"):
+        writer = re.fullmatch(rf"\.partial-([0-9]{{1,7}})-{re.escape(path.name)}", partial.name)
+        if writer:
+            try:
+                os.getpgid(int(writer.group(1)))
+            except ProcessLookupError:
+                partial.unlink()
 
 
 def require_folder(path: Path) -> None:

@@ -1,7 +1,11 @@
 """The platform's ingestion step."""
 
+import contextlib
 import sys
+import tempfile
+import zipfile
 from pathlib import Path
+from typing import Iterator
 
 from pgdl_ingestion.contract.runtime import start_tensorflow
 from pgdl_ingestion.contract.stored_models import model_set
@@ -20,6 +24,7 @@ from .files import InputError
 from .outputs import output_folder
 
 USAGE = "usage: ingestion.py INPUT OUTPUT INGESTION_PROGRAM SUBMISSION"
+WHEELS = "wheels"  # the folder in which a bundle brings the packages that its image lacks
 
 
 def main(arguments: "list[str]") -> None:
@@ -47,15 +52,26 @@ def _ingest(data: Path, out: Path, submission: Path) -> "list[TaskRun]":
     tasks = find_tasks(data)
     check_tasks(tasks)
     order = Order([UserCode(folder, folder.name)], list(map(model_set, tasks)), limits=Limits(SECONDS_PER_MODEL))
-    with output_folder(out, result_names(order.tasks)) as output, open_store(out) as store:
+    with output_folder(out, result_names(order.tasks)) as output, open_store(out) as store, _packages() as environment:
         output.set_aside()
-        pool = ProcessPool([Worker(start_tensorflow, {})])  # one process with every core, as on the 2020 platform
+        pool = ProcessPool([Worker(start_tensorflow, environment)])
         runs = run_models(order, store, pool, _print_progress)
         if any(outcome.parts for run in runs for outcome in run.outcomes.values()):
             raise InputError("on the platform a measure must return one number, but this one returned a dict")
         with output.publishing() as draft:
             write_results(runs, order.seed, draft)
     return runs
+
+
+@contextlib.contextmanager
+def _packages() -> "Iterator[dict[str, str]]":
+    """Yield the variables with which a worker finds them. That needs neither pip nor a network."""
+    wheels = list(Path(__file__).resolve().parents[1].glob(f"{WHEELS}/*.whl"))
+    with tempfile.TemporaryDirectory() as folder:
+        for wheel in wheels:
+            with zipfile.ZipFile(str(wheel)) as archive:
+                archive.extractall(folder)
+        yield {"PYTHONPATH": folder} if wheels else {}
 
 
 def _print_progress(done: int, total: int) -> None:

@@ -5,8 +5,10 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from pgdl.data.archive_tasks import TASKS
 from pgdl.locations import SAMPLE_DATA
 from pgdl.report.terminal import progress_bar
+from pgdl.runs.settings import whole_number
 from pgdl_ingestion.files import InputError
 
 from .arguments import AddCommand, add_settings
@@ -14,7 +16,10 @@ from .arguments import AddCommand, add_settings
 
 def add_commands(command: AddCommand) -> None:
     sub = command(download)
-    sub.add_argument("archive", choices=["public", "phase_one", "phase_two"])
+    sub.add_argument("archive", choices=list(TASKS))
+    counts = ", ".join(f"{task} ({count} models)" for tasks in TASKS.values() for task, count in tasks.items())
+    sub.add_argument("--task", action="append", default=[], metavar="T", help=f"only this one, of {counts}")
+    sub.add_argument("--limit", type=whole_number(1), metavar="N", help="only each task's first N models")
     sub.add_argument("--out", type=Path, default=Path("data"), metavar="DIR", help="default: %(default)s")
     sub.add_argument("--mirror", metavar="URL", help="where the zips are, in place of Google's storage")
 
@@ -43,16 +48,16 @@ def add_commands(command: AddCommand) -> None:
 
 
 def download(options: Namespace) -> None:
-    """Fetch and unpack one of the competition's archives."""
+    """Fetch and unpack one of the competition's archives, or some of its tasks."""
     from pgdl.data import download
+    from pgdl.data.archive_parts import Part
 
     with (
         progress_bar("Downloading", in_bytes=True) as downloading,
         progress_bar("Unpacking", in_bytes=True) as unpacking,
     ):
-        folder = download.download(
-            options.archive, options.out, options.mirror or download.MIRROR, downloading, unpacking
-        )
+        part, mirror = Part(options.task, options.limit), options.mirror or download.MIRROR
+        folder = download.download(options.archive, part, options.out, mirror, downloading, unpacking)
     print(f"The data is in {folder}. Next: pgdl run --data {shlex.quote(str(folder))}")
 
 

@@ -16,6 +16,7 @@ from pgdl.archives import require_space
 from pgdl_ingestion.files import InputError
 
 MAX_BYTES = 100 * 2**30
+MAX_FILES = 100_000
 # Attempts in a row that bring nothing new. A server that says it is busy is worth a longer wait.
 ATTEMPTS_TO_CONNECT = 3
 ATTEMPTS_WHILE_BUSY = 6
@@ -34,7 +35,7 @@ def fetch(url: str, path: Path, progress: Progress) -> None:
         except urllib.error.HTTPError as error:
             if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and _is_whole(path, error):
                 return
-            if error.code not in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) and error.code < 500:
+            if not is_passing(error.code):
                 raise InputError(f"{url}: {error}") from None
             cause, attempts, asked = str(error), ATTEMPTS_WHILE_BUSY, error.headers.get("Retry-After", "")
         except (urllib.error.URLError, http.client.HTTPException, ssl.SSLError, ConnectionError, TimeoutError) as error:
@@ -45,6 +46,10 @@ def fetch(url: str, path: Path, progress: Progress) -> None:
             raise InputError(f"cannot fetch {url} ({cause}); the same command resumes")
         if failures:
             time.sleep(min(LONGEST_PAUSE, max(2 ** (failures - 1), int(asked) if asked.isdecimal() else 0)))
+
+
+def is_passing(status: int) -> bool:
+    return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
 
 
 def _is_whole(path: Path, refusal: urllib.error.HTTPError) -> bool:

@@ -2,21 +2,30 @@
 
 import datetime
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import PIL.Image
+import PIL.ImageDraw
 import yaml
-from PIL import Image, ImageDraw
 
-from pgdl.archives import output_zip, write_zip
+from pgdl.archives import NestedContents, output_zip, require_space, size_of, write_zip
 from pgdl.data.tasks import Data, open_data
 from pgdl.locations import SAMPLE_SUBMISSION
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.program import WHEELS
 from pgdl_ingestion.runner.task_runs import SECONDS_PER_MODEL
 from pgdl_scoring.scores import score_key
 
+from .images import Image, fetch_wheels
 from .packing import program_contents, write_submission
 
-DOCKER_IMAGE = "tensorflow/tensorflow:2.2.0"
 STARTUP_SECONDS = 600
+DEFAULT_QUOTA = 15e9  # bytes for each user
+LONGEST_KEY = 36  # of a leaderboard's column
+PARTS = ("ingestion_program", "scoring_program", "input_data", "reference_data")
+# pgdl submit looks for this sentence on a competition's pages.
+PACKAGES_SENTENCE = "Besides TensorFlow 2.2, NumPy and SciPy, the packages of pgdl's bundle can be imported"
 OVERVIEW = f"""\
 # Predicting Generalization in Deep Learning
 
@@ -30,41 +39,69 @@ task; past that, the mean is 0. The starting kit is a submission that works.
 TERMS = "A measure may use only the model and the training set that it is given.\n"
 
 
-def write_bundle(root: Path, out: Path, docker_image: str = DOCKER_IMAGE) -> Data:
-    with output_zip(out, {"competition.yaml", "starting_kit.zip", "input_data.zip"}) as partial:
-        data = open_data(root)
+def write_bundle(root: Path, tasks: Sequence[str], out: Path, image: Image, vet: Callable[[int], None]) -> Data:
+    """`vet` gets the size before anything is written."""
+    with (
+        output_zip(out, {"competition.yaml", "starting_kit.zip", "input_data.zip"}) as partial,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        data = open_data(root, tasks)
         data.require_references()
-        _write(data, partial, docker_image)
+        _require_short_names(data)
+        contents = _contents(data, image, Path(scratch))
+        vet(size_of(contents))
+        require_space(partial.parent, size_of(contents))
+        write_zip(partial, contents)
     return data
 
 
-def _write(data: Data, out: Path, docker_image: str) -> None:
+def over_quota(size: int, room: float = DEFAULT_QUOTA) -> str | None:
+    """What to do, if a bundle does not fit. The server keeps it, and its unpacked parts too."""
+    if 2 * size <= room:
+        return None
+    return (
+        f"Codabench needs {2 * size / 1e9:.1f} GB of storage for this bundle, and has {room / 1e9:.1f} GB for you:"
+        " choose fewer tasks with --task, or ask the server's administrators for a larger quota"
+    )
+
+
+def _require_short_names(data: Data) -> None:
+    most = LONGEST_KEY - len(score_key(""))
+    for task in data.tasks:
+        if len(task.name) > most or task.name == "average":
+            raise InputError(
+                f"Codabench's leaderboard cannot have a column for {task.name}: give the task's folders another name,"
+                f" of at most {most} characters"
+            )
+
+
+def _contents(data: Data, image: Image, scratch: Path) -> NestedContents:
     # Only these files, so that test shards and reference files stay out of a submission's reach.
     inputs = {
         f"{task.name}/{path.relative_to(task.folder)}": path
         for task in data.tasks
         for path in [*task.shards, *(path for model in task.models for path in task.model_files(model))]
     }
-    parts = {
-        "ingestion_program": program_contents("ingestion_program"),
-        "scoring_program": program_contents("scoring_program"),
-        "input_data": inputs,
-        "reference_data": {f"{name}/model_configs.json": data.references[name] for name in data.scorers},
+    wheels = {f"{WHEELS}/{path.name}": path for path in (fetch_wheels(scratch) if image.with_packages else [])}
+    packages = f"\n{PACKAGES_SENTENCE}: matplotlib, pandas, Pillow, psutil, PyYAML and scikit-learn.\n"
+    write_submission(SAMPLE_SUBMISSION, scratch / "starting_kit.zip")
+    logo = PIL.Image.new("RGB", (256, 256), "#0072b2")
+    PIL.ImageDraw.Draw(logo).text((128, 128), "PGDL", anchor="mm", font_size=84)
+    logo.save(scratch / "logo.png")
+    return {
+        "ingestion_program.zip": {**program_contents("ingestion_program"), **wheels},
+        "scoring_program.zip": program_contents("scoring_program"),
+        "input_data.zip": inputs,
+        "reference_data.zip": {f"{name}/model_configs.json": data.references[name] for name in data.scorers},
+        "starting_kit.zip": scratch / "starting_kit.zip",
+        "logo.png": scratch / "logo.png",
+        "competition.yaml": yaml.safe_dump(_competition(data, image.name), sort_keys=False),
+        "overview.md": OVERVIEW + (packages if wheels else ""),
+        "terms.md": TERMS,
     }
-    with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as temporary:
-        scratch = Path(temporary)
-        for name, contents in parts.items():
-            write_zip(scratch / f"{name}.zip", contents)
-        write_submission(SAMPLE_SUBMISSION, scratch / "starting_kit.zip")
-        logo = Image.new("RGB", (256, 256), "#0072b2")
-        ImageDraw.Draw(logo).text((128, 128), "PGDL", anchor="mm", font_size=84)
-        logo.save(scratch / "logo.png")
-        competition = yaml.safe_dump(_competition(data, list(parts), docker_image), sort_keys=False)
-        texts = {"competition.yaml": competition, "overview.md": OVERVIEW, "terms.md": TERMS}
-        write_zip(out, {**texts, **{path.name: path for path in scratch.iterdir()}})
 
 
-def _competition(data: Data, parts: list[str], docker_image: str) -> dict[str, object]:
+def _competition(data: Data, docker_image: str) -> dict[str, object]:
     titles = {"average": "Average"} | {task.name: task.name for task in data.tasks}
     columns = [
         {
@@ -77,7 +114,7 @@ def _competition(data: Data, parts: list[str], docker_image: str) -> dict[str, o
         for index, (name, title) in enumerate(titles.items())
     ]
     models = sum(len(task.models) for task in data.tasks)
-    zips = {part: f"{part}.zip" for part in parts}
+    zips = {part: f"{part}.zip" for part in PARTS}
     phase = {
         "index": 0,
         "name": "Open",

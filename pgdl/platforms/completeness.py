@@ -4,7 +4,6 @@ import ast
 import importlib.machinery
 import importlib.util
 import os
-import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,14 +13,9 @@ from pgdl_ingestion.contract.submissions import Submission
 from pgdl_ingestion.files import SYSTEM_LITTER, InputError
 
 from . import source_code
+from .images import Image
 from .source_code import Import
 
-# TensorFlow 2.2 with what it installs, and what the 2020 programs and entries imported.
-PLATFORM_PACKAGES = {
-    *("tensorflow", "absl", "google", "h5py", "keras_preprocessing", "numpy", "opt_einsum", "scipy", "six"),
-    *("PIL", "joblib", "matplotlib", "mpl_toolkits", "pandas", "psutil", "sklearn", "yaml"),
-}
-ON_THE_PLATFORM = PLATFORM_PACKAGES | sys.stdlib_module_names
 REMEDY = "copy or link it into the submission's folder"
 
 
@@ -102,7 +96,7 @@ class _Search:
 
     def _place(self, where: str, statement: Import) -> None:
         name = statement.parts[0]
-        if name in ON_THE_PLATFORM:
+        if Image().has(name):
             return
         if self._edits_search_path and (elsewhere := self._in_named_folders(statement.parts)):
             raise InputError(f"{where} imports {name} from {elsewhere}, outside its folder: {REMEDY}")

@@ -34,6 +34,14 @@ def pack(source: str | Path, out: Path) -> list[str]:
         return write_submission(source, partial)
 
 
+def as_zip(source: str | Path, scratch: Path) -> Path:
+    """A copy of a zip as it is, or else a new one."""
+    if Path(source).is_file():
+        return Path(source).copy_into(scratch)
+    write_submission(source, scratch / "submission.zip")
+    return scratch / "submission.zip"
+
+
 def write_submission(source: str | Path, path: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         submission = resolve(source, Path(scratch, "submission"))

@@ -19,8 +19,10 @@ from pgdl_ingestion.runner.task_runs import SECONDS_PER_MODEL
 from pgdl_ingestion.task.checks import check_tasks
 from pgdl_ingestion.task.folders import Task, find_tasks
 
+from .images import IN_THE_BUNDLE, Image
+from .layout import check_archive, check_layout
 from .packing import program_contents
-from .rules import check_code, check_layout
+from .rules import check_code
 
 
 class Measured(TypedDict):
@@ -35,10 +37,9 @@ class Record(TypedDict):
     tasks: dict[str, dict[str, Measured]]
 
 
-def check(archive: Path, data: Path, python: str | None) -> Iterator[str]:
+def check(archive: Path, data: Path, python: str | None, image: Image) -> Iterator[str]:
     """Yield a line for each test that passes, and raise at the first that does not."""
-    if not archive.is_file():
-        raise InputError(f"{archive} is not a zip file; `pgdl pack` makes one")
+    check_archive(archive)
     interpreter = shutil.which(python or sys.executable)
     if not interpreter:
         raise InputError(f"{python} is not a Python interpreter")
@@ -47,9 +48,14 @@ def check(archive: Path, data: Path, python: str | None) -> Iterator[str]:
         unzip(archive, scratch / "submission", MAX_BYTES, MAX_FILES)
         check_layout(scratch / "submission", archive.name)
         yield "complexity.py and valid metadata are at the root"
-        check_code(scratch / "submission", archive.name, for_2020=python is None)
-        if python is None:
-            yield "its syntax and imports suit the 2020 runtime"
+        is_judged = image.is_known and not (python and image == Image())  # an interpreter alone speaks for itself
+        packages = check_code(scratch / "submission", archive.name, image if is_judged else None)
+        if is_judged:
+            added = ", ".join(sorted(packages & IN_THE_BUNDLE))
+            remark = f", once pgdl's bundle has added {added}. Another host may not" if added else ""
+            yield f"its syntax and imports suit the 2020 runtime in {image.name}{remark}"
+        elif not python:
+            yield f"what {image.name} holds is not known, so only this machine's Python judges syntax and imports"
         tasks = [_few_models(task) for task in find_tasks(data)]
         check_tasks(tasks)
         for task in tasks:

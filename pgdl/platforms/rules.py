@@ -1,59 +1,42 @@
-"""What the platform demands of an unpacked submission, as far as reading it can tell."""
+"""What the platform demands of a submission's code, as far as reading it can tell."""
 
 import ast
+import codecs
 import importlib.util
 from pathlib import Path
 
 import vermin
-import yaml
 
 from pgdl_ingestion.files import InputError
 
-from .completeness import ON_THE_PLATFORM, module_files
+from .completeness import module_files
+from .images import Image
 from .source_code import early_annotations, edits_search_path, imports
 
 PLATFORM_PYTHON = (3, 6)
 
 
-def check_layout(folder: Path, name: str) -> None:
-    if not (folder / "complexity.py").is_file():
-        inner = min(folder.rglob("complexity.py"), key=lambda path: len(path.parts), default=None)
-        if inner:
-            wrapper = inner.parent.relative_to(folder)
-            raise InputError(
-                f"{name} has a wrapping folder, {wrapper}/, but the platform needs complexity.py at the root"
-            )
-        raise InputError(f"{name} has no complexity.py")
-    if not (folder / "metadata").is_file():
-        raise InputError(f"{name} has no file named metadata at its root")
-    try:
-        metadata = yaml.safe_load((folder / "metadata").read_bytes())
-    except yaml.YAMLError as error:
-        raise InputError(f"{name}: metadata is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(metadata, dict):
-        raise InputError(f"{name}: metadata must hold a line such as `description: my measure`")
-    if extra := sorted(map(str, metadata.keys() - {"description", "command"})):
-        raise InputError(
-            f"{name}: metadata may hold only description and command; CodaLab would fetch {extra[0]} as a URL"
-        )
+def check_code(folder: Path, name: str, image: Image | None) -> set[str]:
+    """Read complexity.py and the files that it imports, and return the packages that they need from outside.
 
-
-def check_code(folder: Path, name: str, for_2020: bool) -> None:
-    """Read complexity.py and the files that it imports. Another runtime judges syntax and packages by running them."""
-    waiting, seen = [folder / "complexity.py"], set()
+    Without an `image`, syntax and packages are left to be judged by running them.
+    """
+    waiting, seen, packages = [folder / "complexity.py"], set(), set()
     edits_path = False
     while waiting:
         if (path := waiting.pop()) in seen:
             continue
         seen.add(path)
         where = f"{name}: {path.relative_to(folder)}"
+        if path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(f"{where} is saved as UTF-16, which Python cannot read: save it as UTF-8")
         try:
-            tree = ast.parse(path.read_bytes(), feature_version=PLATFORM_PYTHON if for_2020 else None)
+            tree = ast.parse(path.read_bytes(), feature_version=PLATFORM_PYTHON if image else None)
         except SyntaxError as error:
             raise InputError(
                 f"{where}, line {error.lineno}: the syntax is invalid or too new for the platform: {error.msg}"
             ) from None
-        if for_2020:
+        if image:
             _check_version(path, where)
             _check_annotated_tuples(path, tree, where)
             if early := next(early_annotations(tree), None):
@@ -72,10 +55,17 @@ def check_code(folder: Path, name: str, for_2020: bool) -> None:
             if edits_path and not parts[0].startswith("pgdl") and _is_anywhere_in(folder, parts[0]):
                 continue
             # This machine has pgdl, so running the zip here would not notice its absence.
-            if parts[0].startswith("pgdl") or (for_2020 and parts[0] not in ON_THE_PLATFORM):
-                raise InputError(
-                    f"{where}, line {line}: missing import: {parts[0]} is neither in the zip nor on the platform"
-                )
+            if parts[0].startswith("pgdl") or (image and not image.has(parts[0])):
+                raise InputError(f"{where}, line {line}: missing import: {_why_missing(parts[0], folder, image)}")
+            packages.add(parts[0])
+    return packages
+
+
+def _why_missing(module: str, folder: Path, image: Image | None) -> str:
+    for path in folder.iterdir():
+        if path.stem.lower() == module.lower() and path.suffix in ("", ".py"):
+            return f"{module} is spelt {path.stem} in the zip, and the platform tells capitals apart"
+    return f"{module} is neither in the zip nor {f'in the image {image.name}' if image else 'on the platform'}"
 
 
 def _is_anywhere_in(folder: Path, module: str) -> bool:

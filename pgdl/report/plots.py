@@ -71,7 +71,8 @@ def colouring(name: str, cells: Sequence[str]) -> Colouring:
         edges = np.quantile(numbers, np.arange(1, len(RAMP)) / len(RAMP), method="lower")
         parts, of_model = np.unique(np.searchsorted(edges, numbers), return_inverse=True)
         ranges = [numbers[of_model == index] for index in range(len(parts))]
-        groups = [Group(f"{one.min():.3g} to {one.max():.3g}", RAMP[p]) for p, one in zip(parts, ranges, strict=True)]
+        ends = (dict.fromkeys([f"{one.min():.3g}", f"{one.max():.3g}"]) for one in ranges)
+        groups = [Group(" to ".join(pair), RAMP[part]) for part, pair in zip(parts, ends, strict=True)]
         return Colouring(name, groups, of_model.tolist())
     levels = list(counts) if numbers is None else sorted(counts, key=float)
     if len(levels) > MOST_GROUPS:

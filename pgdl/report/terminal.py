@@ -55,6 +55,27 @@ def _bar(title: str, in_bytes: bool) -> Iterator[Callable[[int, int], None]]:
             bar.stop()
 
 
+@contextlib.contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows how a wait stands. A log file gets a line for each change."""
+    from rich import progress
+    from rich.console import Console
+
+    console, shown = Console(stderr=True), [""]
+    columns = progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)
+    line = progress.Progress(*columns, progress.TimeElapsedColumn(), console=console, transient=True)
+    row = line.add_task("")
+
+    def show(text: str) -> None:
+        line.update(row, description=text)
+        if text != shown[-1] and not console.is_terminal:
+            print(text, file=sys.stderr)
+        shown[-1] = text
+
+    with line if console.is_terminal else contextlib.nullcontext():
+        yield show
+
+
 def print_problems(problems: Sequence[str]) -> None:
     for problem in problems:
         print(problem, end="\n\n", file=sys.stderr)

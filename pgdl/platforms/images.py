@@ -44,7 +44,7 @@ def named_image(name: str | None) -> Image:
 def fetch_wheels(folder: Path) -> list[Path]:
     """For the image's Python, from the user's package index."""
     systems = [f"--platform=manylinux{edition}_x86_64" for edition in (1, 2010, 2014)]
-    target = ["--python-version=3.6", "--abi=cp36m", *systems, "--only-binary=:all:", "--no-deps"]
+    target = ["--python-version=3.6.9", "--abi=cp36m", *systems, "--only-binary=:all:", "--no-deps"]
     command = [sys.executable, "-m", "pip", "download", *target, f"--requirement={REQUIREMENTS}", f"--dest={folder}"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:

@@ -53,7 +53,7 @@ bench: .venv/installed
 	@$(BIN)/python -m benchmarks.speed $(if $(PEER),--peer $(call path,$(PEER))) --data $(call path,$(DATA)) $(ARGS)
 
 lock:
-	uv pip compile --quiet --upgrade pyproject.toml --extra dev --extra cluster --extra onnx --extra torch --universal \
+	uv pip compile --quiet --upgrade pyproject.toml --extra dev --extra cluster --extra torch --universal \
 		--python-version $(PYTHON_VERSION) --no-header --no-annotate --output-file constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
@@ -64,7 +64,7 @@ lock:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(INSTALL) --editable '.[dev,cluster,onnx,torch]'
+	@$(INSTALL) --editable '.[dev,cluster,torch]'
 	@touch $@
 
 .venv-2020/installed: tests/portable/requirements.txt tests/portable/image.txt pgdl/platforms/packages_2020.txt

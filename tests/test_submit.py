@@ -89,6 +89,7 @@ def submit(site, tmp_path, monkeypatch):
 
 def test_the_scores_are_awaited_and_the_storage_never_sees_the_token(site, submit, capsys):
     site.faults["GET my_profile/"] = 503
+    site.changes.insert(0, {"status": "Preparing"})
     submit()
     printed = capsys.readouterr()
     assert printed.out.split()[-2:] == ["task_average_score", "12.35"] and "Submission 1: Running" in printed.err

@@ -7,13 +7,11 @@ import zipfile
 from pathlib import Path
 from typing import Iterator
 
-from pgdl_ingestion.contract.runtime import start_tensorflow
 from pgdl_ingestion.contract.stored_models import model_set
 from pgdl_ingestion.contract.submissions import find_submission
 from pgdl_ingestion.contract.user_code import UserCode
 from pgdl_ingestion.runner.loop import Order, run_models
 from pgdl_ingestion.runner.pools import ProcessPool
-from pgdl_ingestion.runner.processes import Worker
 from pgdl_ingestion.runner.results import describe_failures, result_names, reuse_notes, write_results
 from pgdl_ingestion.runner.store import open_store
 from pgdl_ingestion.runner.task_runs import SECONDS_PER_MODEL, Limits, TaskRun
@@ -22,6 +20,7 @@ from pgdl_ingestion.task.folders import find_tasks
 
 from .files import InputError
 from .outputs import output_folder
+from .platform_workers import platform_workers
 
 USAGE = "usage: ingestion.py INPUT OUTPUT INGESTION_PROGRAM SUBMISSION"
 WHEELS = "wheels"  # the folder in which a bundle brings the packages that its image lacks
@@ -54,7 +53,7 @@ def _ingest(data: Path, out: Path, submission: Path) -> "list[TaskRun]":
     order = Order([UserCode(folder, folder.name)], list(map(model_set, tasks)), limits=Limits(SECONDS_PER_MODEL))
     with output_folder(out, result_names(order.tasks)) as output, open_store(out) as store, _packages() as environment:
         output.set_aside()
-        pool = ProcessPool([Worker(start_tensorflow, environment)])
+        pool = ProcessPool(platform_workers(tasks, environment))
         runs = run_models(order, store, pool, _print_progress)
         if any(outcome.parts for run in runs for outcome in run.outcomes.values()):
             raise InputError("on the platform a measure must return one number, but this one returned a dict")

@@ -7,7 +7,7 @@ from pathlib import Path
 from pgdl_ingestion.files import InputError
 
 TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar", ".pkl", ".pt2")
-EXTRAS = {"torch": "torch", "safetensors": "torch", "onnx": "onnx", "onnxruntime": "onnx"}
+EXTRAS = {"torch": "torch", "safetensors": "torch"}
 
 
 def is_for_torch(path: Path) -> bool:

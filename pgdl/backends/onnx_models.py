@@ -1,11 +1,8 @@
 """ONNX models, which offer only their outputs."""
 
-import os
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.facts import CONTENT
@@ -14,12 +11,11 @@ from pgdl_measures import Unsuitable
 from pgdl_measures.arrays import in_batches
 from pgdl_measures.heads import chosen_output
 from pgdl_measures.network import Network
+from pgdl_measures.onnx_sessions import onnx, onnxruntime, open_session
 
 from .backend import Backend
 from .functions import FunctionNetwork
 from .reading import Reading
-
-ONLY_ERRORS = 4  # of the runtime's log levels; it raises them as well
 
 
 class OnnxBackend(Backend):
@@ -50,14 +46,10 @@ class OnnxBackend(Backend):
 
 
 def load_onnx_file(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
-    options.log_severity_level = ONLY_ERRORS
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the measure needs the cores in between
     try:
         for weights in onnx.load(path, load_external_data=False).graph.initializer:
             if onnx.external_data_helper.uses_external_data(weights):
                 WATCH.look(CONTENT, path.parent / onnx.external_data_helper.ExternalDataInfo(weights).location)
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return open_session(str(path))
     except Exception as error:  # the runtime's errors share no class
         raise InputError(f"{path} cannot be loaded as an ONNX model: {error}") from None

@@ -31,6 +31,8 @@ class OwnData(TrainingSet):
     Only the first example is read at once, since a model may want the others resized.
     """
 
+    room = 2**28
+
     def __init__(self, source: Source) -> None:
         super().__init__()
         self._source = source

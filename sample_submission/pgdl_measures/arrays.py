@@ -12,8 +12,16 @@ def batches(count: int, size: int) -> "list[slice]":
 
 
 def in_batches(function: Callable[..., Array], size: int, *arrays: Array) -> Array:
-    parts = [function(*(array[rows] for array in arrays)) for rows in batches(len(arrays[0]), size)]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    """Each result goes straight to its place, since joining them at the end would take twice the memory."""
+    count = len(arrays[0])
+    first = function(*(array[:size] for array in arrays))
+    if count <= size:
+        return first
+    results = np.empty((count, *first.shape[1:]), first.dtype)
+    results[:size] = first
+    for rows in batches(count, size)[1:]:
+        results[rows] = function(*(array[rows] for array in arrays))
+    return results
 
 
 def flat(values: Array) -> Array:

@@ -1,12 +1,13 @@
 """All that a measure sees of the training set. What is drawn from it is kept for the task's other models."""
 
 import functools
+import weakref
 from typing import Callable, Hashable, Iterator, NamedTuple, TypeVar, Union, cast
 
 import numpy as np
 
 from . import Unsuitable
-from .arrays import Array
+from .arrays import Array, batches
 
 Function = TypeVar("Function", bound=Callable[..., object])
 MAX_BYTES = 16 * 2**30  # of examples at once
@@ -20,20 +21,41 @@ class Examples(NamedTuple):
         return Examples(self.x[rows], self.y[rows])
 
 
+class Selection:
+    """Some examples, which are read as they are needed if they are too many to hold."""
+
+    def __init__(self, dataset: "TrainingSet", positions: Array) -> None:
+        self._dataset, self._positions = weakref.proxy(dataset), positions
+        fits = len(positions) * dataset.first(1).x.nbytes <= dataset.room
+        self._held = dataset.at(positions) if fits else None
+        self.y = self._held.y if self._held else dataset.labels()[positions % dataset.size()]
+
+    def take(self, rows: Union[Array, slice]) -> Examples:
+        return self._held.take(rows) if self._held else cast(Examples, self._dataset.at(self._positions[rows]))
+
+    def blocks(self, size: int) -> Iterator[Examples]:
+        return map(self.take, batches(len(self.y), size))
+
+
 def once_per_task(function: Function) -> Function:
-    """Keep the results of `function(dataset, *hashable)` for as long as the dataset lives."""
+    """Keep the results of `function(dataset, *hashable)` for as long as the dataset lives: examples, if it has room."""
 
     @functools.wraps(function)
     def remembering(dataset: "TrainingSet", *arguments: Hashable) -> object:
-        if (function, arguments) not in dataset.kept:
-            dataset.kept[function, arguments] = function(dataset, *arguments)
-        return dataset.kept[function, arguments]
+        if (function, arguments) in dataset.kept:
+            return dataset.kept[function, arguments]
+        result = function(dataset, *arguments)
+        if not isinstance(result, Examples) or result.x.nbytes <= dataset.room:
+            dataset.kept[function, arguments] = result
+        return result
 
     return cast(Function, remembering)
 
 
 class TrainingSet:
     """Examples in a fixed order. A source implements `blocks`, `_labels` and `_fill`."""
+
+    room = MAX_BYTES  # bytes for each set of examples that is kept; fewer where reading again is cheap
 
     def __init__(self) -> None:
         self.kept: "dict[Hashable, object]" = {}
@@ -66,9 +88,13 @@ class TrainingSet:
         return chosen
 
     @once_per_task
-    def sample(self, count: int, seed: int) -> Examples:
+    def selection(self, count: int, seed: int) -> Selection:
         """Up to `count` examples from the whole dataset, in random order, without replacement."""
-        return self.at(np.random.RandomState(seed).permutation(self.size())[:count])
+        return Selection(self, np.random.RandomState(seed).permutation(self.size())[:count])
+
+    def sample(self, count: int, seed: int) -> Examples:
+        """The same, all at once."""
+        return self.selection(count, seed).take(slice(None))
 
     @once_per_task
     def shuffled(self, count: int, buffer: int, seed: int) -> Examples:

@@ -22,7 +22,7 @@ def sharpness(model: Network, dataset: TrainingSet, *, seed: int = 0) -> float:
     perturbs batch-norm statistics too, and is larger for flatter models. Batches come from 5,000 examples.
     """
     trained = model.weights.values
-    pool = dataset.sample(POOL, seed)
+    pool = dataset.selection(POOL, seed)
     random = np.random.RandomState([seed, 1])
 
     def trial(size: float) -> float:
@@ -49,7 +49,7 @@ def pac_bayes_flatness(
 ) -> float:
     """1 / s^2, where Gaussian weight noise of deviation s costs 0.1 of accuracy on average."""
     trained, learned = model.weights.values, set(model.weights.learned)
-    pool = dataset.sample(examples * draws, seed)
+    pool = dataset.selection(examples * draws, seed)
     parts = np.array_split(np.resize(np.arange(len(pool.y)), examples * draws), draws)
 
     def accuracy_at(size: float) -> float:

@@ -4,11 +4,12 @@ from typing import Iterator
 
 import numpy as np
 
-from .arrays import Array, flat, mix
-from .examples import Examples, buffered_shuffle, class_members, once_per_task
+from .arrays import Array, batches, flat, in_batches, mix, squared_norms
+from .examples import Examples, Selection, buffered_shuffle, class_members, once_per_task
 from .interface import Network, TrainingSet, measure
 
 POINTS = 500
+FEATURES_AT_ONCE = 2**14
 
 
 @measure
@@ -36,12 +37,10 @@ def vr(model: Network, dataset: TrainingSet, *, seed: int = 0) -> float:
     A training set of fewer than 500 examples, which the submitted code cannot take, is one batch.
     """
     depth = len(model.layers)
-    examples = dataset.first(11 * POINTS)
     rates = []
-    for start in range(0, max(1, len(examples.y) - POINTS + 1), POINTS):
-        x, y = examples.take(slice(start, start + POINTS))
-        variations = []
-        for features in _values_at(model, x, max(0, depth - 2), depth):
+    for chosen in _first_graphs(dataset, 11):
+        y, variations = chosen.y, []
+        for features in _values_at(model, chosen, max(0, depth - 2), depth):
             weights = np.clip(similarities(features), 0, 1)
             links = nearest(weights, 20)
             # With L = D - W, trace(Y' L Y) is the weight of the links between different classes.
@@ -57,17 +56,18 @@ def wcv(model: Network, dataset: TrainingSet, *, seed: int = 0) -> float:
     The submitted code takes 50 examples from each of 10 classes; more classes share the 500 between them.
     """
     depth = len(model.layers)
-    x, y = _first_of_each_class(dataset)
-    all_features = _values_at(model, x, depth - depth // 3 - 1, depth - 1)
+    examples = _first_of_each_class(dataset)
+    all_features = _values_at(model, examples, depth - depth // 3 - 1, depth - 1)
     all_links = (nearest(similarities(features), 1) for features in all_features)
-    return max(normalised_variation(links | links.T, _one_hot(y)) for links in all_links)
+    return max(normalised_variation(links | links.T, _one_hot(examples.y)) for links in all_links)
 
 
 def similarities(features: Array) -> Array:
     """Cosines. The nearest point at unit length is the most similar one."""
     features = flat(features)
-    unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-6)
-    return np.asarray(unit @ unit.T)
+    lengths = np.maximum(np.sqrt(squared_norms(features)), 1e-6)[:, None]
+    parts = (features[:, columns] / lengths for columns in batches(features.shape[1], FEATURES_AT_ONCE))
+    return np.asarray(sum(unit @ unit.T for unit in parts))
 
 
 def nearest(similarity: Array, count: int) -> Array:
@@ -88,27 +88,42 @@ def _one_hot(y: Array) -> Array:
     return np.asarray(y[:, None] == np.unique(y), np.float32)
 
 
-def _values_at(model: Network, x: Array, first: int, last: int) -> Iterator[Array]:
-    """At each position from `first` to `last`, both included."""
-    start = None
-    for stop in range(first, last + 1):
-        x, start = model.run(x, start, stop), stop
-        yield x
+def _values_at(model: Network, examples: "Examples | Selection", first: int, last: int) -> Iterator[Array]:
+    """At each position from `first` to `last`, both included. Each array may be overwritten by the next."""
+    size = model.batch_size
+    values = in_batches(lambda rows: model.run(examples.take(rows).x, stop=first), size, np.arange(len(examples.y)))
+    yield values
+    for start in range(first, last):
+        if model.run(values[:1], start, start + 1).shape[1:] == values.shape[1:] and len(values) > size:
+            for rows in batches(len(values), size):
+                values[rows] = model.run(values[rows], start, start + 1)
+        else:
+            values = model.run(values, start, start + 1)
+        yield values
+
+
+def _first_graphs(dataset: TrainingSet, count: int) -> Iterator[Examples]:
+    """Whole ones only, unless the first is short."""
+    parts = dataset.blocks(count * POINTS, POINTS)
+    if count * POINTS * dataset.first(1).x.nbytes <= dataset.room:
+        examples = dataset.first(count * POINTS)
+        parts = map(examples.take, batches(len(examples.y), POINTS))
+    return (part for number, part in enumerate(parts) if number == 0 or len(part.y) == POINTS)
 
 
 @once_per_task
-def _balanced_draws(dataset: TrainingSet, graphs: int, seed: int) -> "tuple[Examples, Array]":
+def _balanced_draws(dataset: TrainingSet, graphs: int, seed: int) -> "tuple[Selection, Array]":
     """Examples, and the rows of them that make each graph."""
     classes = class_members(dataset.labels())
     per_class = max(1, POINTS // len(classes))
     random = np.random.RandomState(seed)
     draws = [members[buffered_shuffle(graphs * per_class, 100, random) % len(members)] for members in classes]
     positions, rows = np.unique(np.hstack([d.reshape(graphs, -1) for d in draws]), return_inverse=True)
-    return dataset.at(positions), rows.reshape(graphs, -1)
+    return Selection(dataset, positions), rows.reshape(graphs, -1)
 
 
 @once_per_task
-def _first_of_each_class(dataset: TrainingSet) -> Examples:
+def _first_of_each_class(dataset: TrainingSet) -> Selection:
     classes = class_members(dataset.labels())
     per_class = int(np.clip(POINTS // len(classes), 2, 50))
-    return dataset.at(np.concatenate([members[:per_class] for members in classes]))
+    return Selection(dataset, np.concatenate([members[:per_class] for members in classes]))

@@ -7,7 +7,7 @@ from . import Unsuitable
 from .arrays import Array, flat, squared_norms
 from .examples import class_members, once_per_task
 from .interface import Network, TrainingSet, measure
-from .margins import class_count, margins_and_slopes
+from .margins import class_count, margins_and_slopes, margins_slopes_and_variances
 from .network import CONVOLUTION, POOLING
 
 SHALLOW = (2, 3, 4, 5)
@@ -46,7 +46,7 @@ def _class_statistics(
 ) -> "list[tuple[Array, Array, float]]":
     """Each class's margins, their slopes, and the distance between two halves of its features."""
     position = model.first_of([CONVOLUTION, POOLING], DEEP if deep else SHALLOW)
-    examples = dataset.sample(200 * class_count(model, dataset), seed)
+    examples = dataset.selection(200 * class_count(model, dataset), seed)
     classes = []
     for x, y in map(examples.take, class_members(examples.y)):
         h = model.run(x, stop=position)
@@ -63,14 +63,13 @@ def margin_distribution(model: Network, dataset: TrainingSet, *, examples: int =
     Only correctly classified examples count. The paper fits weights to the logs using test data; ours are equal.
     """
     positions = sorted({len(model.layers) * quarter // 4 for quarter in range(4)})
-    x, y = dataset.sample(examples, seed)
+    chosen = dataset.sample(examples, seed)
     logs = []
     for position in positions:
-        h = model.run(x, stop=position)
-        margin, slope = margins_and_slopes(model, position, h, y)
+        margin, slope, variances = margins_slopes_and_variances(model, position, chosen)
         if not np.any(margin > 0):
             raise Unsuitable("margin_distribution needs a model that classifies some examples correctly")
-        deviation = np.sqrt(flat(h).var(0).sum(dtype=float))
+        deviation = np.sqrt(variances.sum())
         logs.append(np.log(np.percentile((margin / (slope * deviation + 1e-12))[margin > 0], [25, 50, 75])))
     return float(-np.mean(logs))
 
@@ -111,9 +110,9 @@ def constrained_margin(
 @once_per_task
 def _principal_components(dataset: TrainingSet, seed: int) -> "tuple[Array, float]":
     """The directions up to the elbow of the log variances, and the deviation along the first."""
-    x = flat(dataset.sample(2000, seed).x).astype(float)
-    x -= x.mean(0)
-    subspace = np.random.RandomState(0).standard_normal((x.shape[1], 40))
+    x = flat(dataset.sample(2000, seed).x)
+    x = x - x.mean(0, dtype=float) if x.nbytes <= dataset.room else np.subtract(x, x.mean(0), out=x)  # then ours alone
+    subspace = np.random.RandomState(0).standard_normal((x.shape[1], 40)).astype(x.dtype)
     for _ in range(8):
         subspace = np.linalg.qr(x.T @ (x @ subspace))[0]
     _, singular, rotation = np.linalg.svd(x @ subspace, full_matrices=False)

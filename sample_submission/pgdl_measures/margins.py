@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, in_batches, squared_norms
+from .arrays import Array, batches, flat, in_batches, squared_norms
 from .examples import Examples, TrainingSet
 from .network import Network
 
@@ -30,7 +30,19 @@ def margins_and_slopes(model: Network, position: int, h: Array, y: Array) -> Arr
         gradient = backward(1.0 * (classes == y[:, None]) - (classes == _rivals(logits, y)[:, None]))
         return np.stack([margins(logits, y), np.sqrt(squared_norms(gradient))], 1).astype(float)
 
-    return in_batches(of_batch, model.batch_size, h, y).T
+    return in_batches(of_batch, model.gradient_batch_size, h, y).T
+
+
+def margins_slopes_and_variances(model: Network, position: int, examples: Examples) -> "tuple[Array, Array, Array]":
+    """With the variance of each value at the position, of which only a batch is held at once."""
+    parts, total, total_of_squares, count = [], 0.0, 0.0, len(examples.y)
+    for x, y in map(examples.take, batches(count, model.batch_size)):
+        h = model.run(x, stop=position)
+        parts.append(margins_and_slopes(model, position, h, y))
+        total += flat(h).sum(0, dtype=float)
+        total_of_squares += np.einsum("ij,ij->j", flat(h), flat(h), dtype=float)
+    margin, slope = np.hstack(parts)
+    return margin, slope, np.maximum(total_of_squares / count - (total / count) ** 2, 0)
 
 
 def _rivals(logits: Array, y: Array) -> Array:

@@ -57,12 +57,18 @@ class Network:
     """An adapter implements `_run`, and as many of the other private methods as its framework allows."""
 
     batch_size = 128
+    is_heavy = False  # whether making its inputs anew costs little beside running it
     head = "logits"  # what the model itself returns
 
     def __init__(self, layers: "Sequence[Layer] | None" = None, weights: "Weights | None" = None) -> None:
         self._layers, self._weights = layers, weights
         self._preprocessing: "tuple[Preprocessing, ...]" = ()
         self._identity: object = object()
+
+    @property
+    def gradient_batch_size(self) -> int:
+        """Smaller, since a gradient holds every layer's values at once."""
+        return max(1, self.batch_size // 2)
 
     @property
     def layers(self) -> Sequence[Layer]:
@@ -107,7 +113,7 @@ class Network:
         def of_batch(batch: Array) -> Array:
             return self._gradient_squares(self._enter(batch, None), np.asarray(mixes, np.float32)).reshape(-1, depth)
 
-        return in_batches(of_batch, min(self.batch_size, 48), x)  # since every layer's values are held at once
+        return in_batches(of_batch, min(self.gradient_batch_size, 48), x)
 
     def predict(self, passes: Sequence[Pass], score: Callable[[Array], Array]) -> Array:
         """The logits, shaped (passes, examples, classes).
@@ -126,7 +132,11 @@ class Network:
 
     def weight_gradients(self, x: Array, y: Array) -> "list[Array]":
         """The gradient of one batch's mean cross-entropy, for each of `weights.learned`."""
-        return self._weight_gradients(self._enter(x, None), y)
+        if len(y) <= self.batch_size:
+            return self._weight_gradients(self._enter(x, None), y)
+        middle = len(y) // 2
+        halves = self.weight_gradients(x[:middle], y[:middle]), self.weight_gradients(x[middle:], y[middle:])
+        return [first + (second - first) * (1 - middle / len(y)) for first, second in zip(*halves)]
 
     def after(self, preprocessing: Preprocessing) -> "Network":
         """Another network, which does this to its inputs first."""

@@ -75,6 +75,6 @@ def _squared_spectral_norm(blocks: Array) -> float:
 
 
 def _over_margin(squared_norms: "list[float]", model: Network, dataset: TrainingSet, examples: int, seed: int) -> float:
-    x, y = dataset.sample(examples, seed)
-    margin = max(float(np.percentile(margins(model.run(x), y), 10)), SMALLEST_MARGIN)
+    parts = [margins(model.run(x), y) for x, y in dataset.selection(examples, seed).blocks(4 * model.batch_size)]
+    margin = max(float(np.percentile(np.concatenate(parts), 10)), SMALLEST_MARGIN)
     return float(np.sum(np.log(squared_norms)) - 2 * np.log(margin))

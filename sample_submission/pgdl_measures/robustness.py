@@ -32,7 +32,7 @@ def robustness(
     probability. `unit_range` takes the pixels to lie in [0, 1], without looking.
     """
     images = first_images(dataset, examples, unit_range, seed)
-    augmented = images.map([augmentation for augmentation, _ in penalties])
+    augmented = images.map([augmentation for augmentation, _ in penalties], keep=not model.is_heavy)
     prices = np.array([penalty for _, penalty in penalties], float)
 
     def paid(logits: Array) -> Array:

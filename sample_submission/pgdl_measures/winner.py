@@ -6,9 +6,9 @@ import numpy as np
 
 from . import Unsuitable
 from .arrays import Array, batches, flat, in_batches, mix
-from .examples import Examples, class_members, once_per_task
+from .examples import Examples, Selection, class_members, once_per_task
 from .interface import Network, TrainingSet, measure
-from .margins import class_count, margins_and_slopes
+from .margins import class_count, margins_slopes_and_variances
 from .network import CONVOLUTION, POOLING
 
 SHUFFLE_BUFFER = 5000
@@ -25,9 +25,12 @@ def dbi_mixup(model: Network, dataset: TrainingSet, *, seed: int = 0) -> float:
     """
     dataset.require_images("dbi_mixup")
     position = model.first_of([CONVOLUTION, POOLING], range(3)) + 1
-    examples = dataset.shuffled(1200, SHUFFLE_BUFFER, seed)
-    parts = map(examples.take, batches(1200, 120))
-    index = np.mean([davies_bouldin(_pooled(model.run(x, stop=position)), y) for x, y in parts])
+
+    def features(x: Array) -> Array:
+        return _pooled(model.run(x, stop=position))
+
+    parts = map(dataset.shuffled(1200, SHUFFLE_BUFFER, seed).take, batches(1200, 120))
+    index = np.mean([davies_bouldin(in_batches(features, model.batch_size, x), y) for x, y in parts])
     return float(index * (1 - mixup_accuracy(model, dataset)))
 
 
@@ -52,26 +55,32 @@ def davies_bouldin(features: Array, y: Array) -> float:
 
 
 def mixup_accuracy(model: Network, dataset: TrainingSet) -> float:
-    (x, y), left, right, weights = _same_class_pairs(dataset, class_count(model, dataset))
-    predicted = in_batches(lambda a, b: model.run((x[a] + x[b]) / 2), model.batch_size, left, right).argmax(1)
-    return float(np.average(predicted == y[left], weights=weights))
+    """Over every pair within 10 batches, weighted so that each class in each batch counts the same."""
+    examples, groups = _same_class_groups(dataset, class_count(model, dataset))
+    right = 0.0
+    for some in batches(len(groups), 10):
+        x, y = examples.take(np.concatenate(groups[some]))
+        sizes = list(map(len, groups[some]))
+        pairs = [start + np.array(np.triu_indices(size, 1)) for start, size in zip(np.cumsum([0, *sizes]), sizes)]
+        left, other = np.hstack(pairs)
+        weights = np.concatenate([np.full(pair.shape[1], 1 / pair.shape[1]) for pair in pairs])
+        right += weights @ (_midpoint_classes(model, x, left, other) == y[left])
+    return float(right / len(groups))
+
+
+def _midpoint_classes(model: Network, x: Array, left: Array, right: Array) -> Array:
+    return in_batches(lambda a, b: model.run((x[a] + x[b]) / 2), model.batch_size, left, right).argmax(1)
 
 
 @once_per_task
-def _same_class_pairs(dataset: TrainingSet, classes: int) -> "tuple[Examples, Array, Array, Array]":
-    """Every pair within 10 batches, weighted so that each class in each batch counts the same."""
-    examples = dataset.at(np.arange(100 * classes))
-    pairs = []
+def _same_class_groups(dataset: TrainingSet, classes: int) -> "tuple[Selection, list[Array]]":
+    examples, groups = Selection(dataset, np.arange(100 * classes)), []
     for label in range(classes):
-        groups = [rows[examples.y[rows] == label] for rows in np.split(np.arange(100 * classes), 10)]
-        if min(map(len, groups)) >= 2:
-            for members in groups:
-                left, right = np.triu_indices(len(members), 1)
-                pairs.append((members[left], members[right], np.full(len(left), 1 / len(left))))
-    if not pairs:
+        own = [rows[examples.y[rows] == label] for rows in np.split(np.arange(100 * classes), 10)]
+        groups += own if min(map(len, own)) >= 2 else []
+    if not groups:
         raise Unsuitable("no class has two members in each of the first 10 batches: shuffle the training set")
-    left, right, weights = map(np.concatenate, zip(*pairs))
-    return examples, left, right, weights
+    return examples, groups
 
 
 @measure
@@ -96,17 +105,11 @@ def augment_margin(model: Network, dataset: TrainingSet, *, seed: int = 0) -> fl
 
 def _normalised_margin(model: Network, examples: Examples) -> float:
     position = model.after_first_kernel()
-    distances, total, total_of_squares = [], 0.0, 0.0
-    for x, y in map(examples.take, batches(len(examples.y), model.batch_size)):
-        h = model.run(x, stop=position)
-        margin, slope = margins_and_slopes(model, position, h, y)
-        distances.append(margin / (slope + 1e-7))
-        total += flat(h).sum(0, dtype=float)
-        total_of_squares += np.square(flat(h)).sum(0, dtype=float)
-    variances = np.sort(np.maximum(total_of_squares / len(examples.y) - (total / len(examples.y)) ** 2, 0))
+    margin, slope, variances = margins_slopes_and_variances(model, position, examples)
+    variances = np.sort(variances)
     cut = int(0.05 * len(variances))
     deviation = np.sqrt(variances[cut : len(variances) - cut].mean())
-    return float(-np.concatenate(distances).mean() / (deviation + 1e-7))
+    return float(-np.mean(margin / (slope + 1e-7)) / (deviation + 1e-7))
 
 
 @once_per_task

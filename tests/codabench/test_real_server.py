@@ -20,7 +20,7 @@ from mpl_toolkits.mplot3d import Axes3D
 from sklearn.decomposition import PCA
 
 def complexity(model, dataset):
-    return PCA(1, svd_solver="full").fit(model.get_weights()[-2]).explained_variance_[0]
+    return PCA(1, svd_solver="full").fit(model.get_weights()[0].reshape(3, -1)).explained_variance_[0]
 """
 # It passes the rehearsal, which runs today's TensorFlow.
 BROKEN_ENTRY = "import tensorflow as tf\ndef complexity(model, dataset): return tf.experimental.numpy.pi"
@@ -49,7 +49,7 @@ def test_the_leaderboard_shows_what_make_run_prints(site, tiny, tmp_path):
     arguments = "submit", SAMPLE_SUBMISSION, "--to", site.address, "--data", tiny
     assert "not approved" in pgdl(*arguments, env=site.signed_in("entrant")).stderr
     site.api("entrant", "POST", "competitions/1/register/", secret_key=site.address.partition("=")[2])
-    (waiting,) = site.api("host", "GET", "participants/?competition=1&status=pending")
+    (waiting,) = site.api("host", "GET", "participants/?competition=1&status=pending")["results"]
     site.api("host", "PATCH", f"participants/{waiting['id']}/", status="approved")
 
     with subprocess.Popen(command(*arguments), env=site.signed_in("entrant"), stderr=subprocess.PIPE) as first:

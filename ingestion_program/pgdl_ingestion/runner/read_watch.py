@@ -20,9 +20,10 @@ from .machines import LIBRARIES, THREAD_VARIABLES
 
 STANDARD_LIBRARY = tuple({os.path.dirname(os.__file__) + os.sep, sysconfig.get_path("stdlib") + os.sep})
 RUNNER = str(Path(__file__).parents[1]) + os.sep
+ENGINE = os.path.join("pgdl_measures", "onnx_sessions.py")  # which is given its models as bytes
 SYSTEM = ("/proc/", "/sys/", "/dev/null", "/dev/tty", "/dev/std", "/dev/urandom")
 # The runner sets these for its workers, and those that can move a value are in its key.
-WORKER_VARIABLES = ("TF_", "CUDA_", "NVIDIA_", "MPLBACKEND", *THREAD_VARIABLES)
+WORKER_VARIABLES = ("TF_", "CUDA_", "NVIDIA_", "ORT_", "MPLBACKEND", *THREAD_VARIABLES)
 # Compiled packages that read files through Python, or through a function that is wrapped.
 FOLLOWED_PACKAGES = {"h5py", "matplotlib", "numpy", "pandas", "PIL", "psutil", "scipy", "sklearn", "tensorflow", "yaml"}
 UNFOLLOWED_EVENTS = {
@@ -266,7 +267,8 @@ def _callers() -> Iterator[str]:
 
 def _user_is_calling() -> bool:
     """Installed libraries start programs and read variables for ends of their own, such as counting the cores."""
-    return not is_installed(next((path for path in _callers() if not is_standard(path)), ""))
+    caller = next((path for path in _callers() if not is_standard(path)), "")
+    return not is_installed(caller) and not caller.endswith(ENGINE)
 
 
 WATCH = Watch()

@@ -37,11 +37,14 @@ class Images:
         self._from_unit = UNIT if unit_range else from_unit_range(self._originals())
         (self.unchanged,) = self.map([compose()])
 
-    def map(self, augmentations: Sequence[Augmentation]) -> "list[Pass]":
-        """A pass over the images for each augmentation. Equal passes are one object, and so are run once."""
+    def map(self, augmentations: Sequence[Augmentation], keep: bool = True) -> "list[Pass]":
+        """A pass over the images for each augmentation. Equal passes are one object, and so are run once.
+
+        With `keep`, the augmented images stay in memory for the next model.
+        """
         wanted = list(map(self._simplified, augmentations))
         new = [steps for steps in dict.fromkeys(wanted) if steps not in self._kept and not steps.needs_model]
-        new = new[: max(0, self._room - len(self._kept))]
+        new = new[: max(0, self._room - len(self._kept))] if keep else []
         traced = [steps for steps in new if steps.can_be_traced]
         if traced:
             self._kept.update(zip(traced, map(list, zip(*self._through_pipeline(traced)))))

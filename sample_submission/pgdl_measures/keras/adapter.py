@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib
 import itertools
 import os
 from typing import Callable, Hashable, Sequence
@@ -10,16 +11,18 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ..arrays import Array, batches
+from ..arrays import Array, batches, in_batches
 from ..network import Backward, Layer, Network, Pass, Position
 from ..weights import Weights
 from . import precision
 from .foreign import is_foreign
 from .gradients import layer_gradient_squares, loss_gradients, require_gradient
-from .steps import Step, folded, with_winograd
+from .steps import Step, folded, on_modern_cpu, with_winograd
 from .tracing import bind
 
 MIXES_IN_A_GRAPH = 10  # each adds a copy of the backward pass
+EXAMPLES_FOR_THE_ENGINE = 512  # fewer would not repay its import
+HEAVY_WEIGHTS = 10**6
 
 
 class KerasNetwork(Network):
@@ -37,14 +40,19 @@ class KerasNetwork(Network):
         self._parts, self._values, self._channels_first = parts, values, channels_first
         self._steps = [step for part in parts[1:] for step in part]
         self._functions: "dict[Hashable, Callable[..., Tensor]]" = {}
-        # Small batches keep a narrow network in one core's cache. Threads and wide kernels have a cost for each batch.
-        if os.environ.get("TF_NUM_INTRAOP_THREADS") == "1" and not precision.is_wide(self._steps, values):
-            self.batch_size = 64
+        self._engines: "dict[tuple[int, ...], Callable[[Array], Array] | None]" = {}
+        self.is_heavy = sum(value.size for value in values) >= HEAVY_WEIGHTS
+        # Small batches keep a network in one core's cache. Threads have a cost for each batch.
+        if os.environ.get("TF_NUM_INTRAOP_THREADS") == "1":
+            self.batch_size = 32 if self.is_heavy else 64
+
+    def run(self, x: Array, start: Position = None, stop: Position = None) -> Array:
+        return self._outputs(x, len(x)) if start is None and stop is None else super().run(x, start, stop)
 
     def with_weights(self, values: Sequence[Array]) -> "KerasNetwork":
         other = super().with_weights(values)
         assert isinstance(other, KerasNetwork)
-        other._values, other._functions = other.weights.values, {}
+        other._values, other._functions, other._engines = other.weights.values, {}, {}
         return other
 
     def predict(self, passes: Sequence[Pass], score: Callable[[Array], Array]) -> Array:
@@ -55,6 +63,27 @@ class KerasNetwork(Network):
             if precision.passes_audit(score(logits), score(audited)):
                 return np.asarray(logits)
         return super().predict(passes, score)
+
+    def _logits(self, inputs: Pass) -> Array:
+        return np.concatenate([self._outputs(batch, inputs.count) for batch in inputs.batches(self)])
+
+    def _outputs(self, x: Array, count: int) -> Array:
+        """`x` is some of `count` examples, which all take the same path."""
+        engine = self._engine(self._enter(x[:2], None)) if count >= EXAMPLES_FOR_THE_ENGINE else None
+        if engine is None:
+            return super().run(x)
+        return in_batches(lambda batch: engine(self._enter(batch, None)), self.batch_size, x)
+
+    def _engine(self, probe: Array) -> "Callable[[Array], Array] | None":
+        if probe.shape[1:] not in self._engines:
+            self._engines[probe.shape[1:]] = None
+            steps = [step for part in self._parts for step in part]
+            is_narrow = probe.ndim == 4 and not precision.is_wide(steps, self._values)
+            if is_narrow and not any(map(is_foreign, steps)) and _has_engine():
+                from .engine import compiled
+
+                self._engines[probe.shape[1:]] = compiled(*folded(steps, self._values), probe)
+        return self._engines[probe.shape[1:]]
 
     def _in_bfloat16(self, inputs: Pass) -> precision.Outputs:
         function = self._function(None, None, dtype=tf.bfloat16)
@@ -113,6 +142,15 @@ class KerasNetwork(Network):
                 stages.append(_transposition([0, 2, 3, 1]))
             self._functions[key] = lambda x: functools.reduce(lambda value, stage: stage(value), stages, x)
         return self._functions[key]
+
+
+@functools.lru_cache(maxsize=None)
+def _has_engine() -> bool:
+    """A packed zip needs only TensorFlow."""
+    try:
+        return on_modern_cpu() and bool(importlib.import_module("..onnx_sessions", __package__))
+    except ImportError:
+        return False
 
 
 def _transposition(order: "list[int] | None") -> Callable[[Tensor], Tensor]:

@@ -8,6 +8,7 @@ import argparse
 import itertools
 import json
 import math
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -15,11 +16,14 @@ from pathlib import Path
 import numpy as np
 
 from pgdl.locations import KIT, SAMPLE_DATA
+from pgdl.platforms.packing import write_submission
 from pgdl.runs.workers import default_jobs
 from pgdl_ingestion.task.folders import Task, find_tasks
 
 from .inputs import write_reference
 from .timing import PGDL, Command, race
+
+INGESTION = KIT / "ingestion_program/ingestion.py"
 
 
 def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
@@ -33,9 +37,14 @@ def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
         (linked / "dataset_1").symlink_to(task.folder / "dataset_1")
         for number, model in enumerate(task.models[:: options.every] * options.repeat):
             (linked / f"model_{number}").symlink_to(task.folder / model)
+        ours: dict[str, Command] = {"": lambda out: [*PGDL, "run", measure, "--data", data, "--out", out]}
+        if options.ingestion:
+            write_submission(measure, packed := Path(data, ".measure.zip"))
+            shutil.unpack_archive(packed, folder := Path(data, ".measure"))
+            ours["by ingestion.py"] = lambda out: [sys.executable, INGESTION, data, out, INGESTION.parent, folder]
         race(
             f"{measure} on {task.name}",
-            lambda out: [*PGDL, "run", measure, "--data", data, "--out", out, "--time-limit", "none"],
+            ours,
             (lambda out: [python, program / "ingestion.py", data, out, program, code]) if has_peer else None,
             options.rounds,
         )
@@ -52,7 +61,7 @@ def race_scorer(sizes: list[int], with_peer: bool, options: argparse.Namespace) 
             return lambda out: [python, kit / "scoring_program/score.py", references, predictions, out]
 
         peer = scorer(options.python, options.peer) if options.peer and with_peer else None
-        race(f"scoring {len(values):,} models", scorer(sys.executable, KIT), peer, options.rounds)
+        race(f"scoring {len(values):,} models", {"": scorer(sys.executable, KIT)}, peer, options.rounds)
 
 
 def main() -> None:
@@ -64,12 +73,13 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth model")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="use each model N times")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--ingestion", action="store_true", help="time the packed measure under ingestion.py too")
     parser.add_argument("--scoring", action="store_true", help="time the scorers too")
     options = parser.parse_args()
     if options.repeat > default_jobs(1) and any(name.startswith("augmentations") for name in options.measures):
         parser.error("a worker would reuse its passes for a repeated model: repeat at most once for each core")
     peer = "the 2020 kit with the authors' code" if options.peer else "a literal per-sample loop, NOT the 2020 kit"
-    print(f"The peer is {peer}.\n{'':44} {'pgdl':>20} {'peer':>20}")
+    print(f"The peer is {peer}.\n{'':56} {'pgdl':>27} {'peer':>27}")
     for measure, task in itertools.product(options.measures, find_tasks(options.data)):
         race_measure(measure, task, options)
     if options.scoring:

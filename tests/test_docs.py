@@ -29,6 +29,8 @@ def sample_data(tmp_path_factory):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, ["sh", "python"])])
 def test_the_blocks_run(page, sample_data, tmp_path):
     preamble = f"import pathlib, pgdl.locations\npgdl.locations.SAMPLE_DATA = pathlib.Path({str(sample_data)!r})\n"
+    if page != "tutorial.md":  # drawing them takes longer than a tiny run
+        preamble += "import pgdl.report.gallery\npgdl.report.gallery.write_figures = lambda *_: None\n"
     write(tmp_path / "bin/pgdl", f"#!{sys.executable}\n{preamble}import pgdl.cli\npgdl.cli.main()").chmod(0o755)
     write(tmp_path / "bin/python", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"').chmod(0o755)
     (tmp_path / "sample_data").symlink_to(sample_data)

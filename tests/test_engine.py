@@ -20,7 +20,7 @@ X = np.random.default_rng(0).random((512, 9, 7, 3), np.float32)
 @pytest.fixture
 def engines(monkeypatch):
     made, compiled = [], engine.compiled
-    monkeypatch.setattr(engine, "compiled", lambda *arguments: made.append(compiled(*arguments)) or made[-1])
+    monkeypatch.setattr(adapter, "_compiler", lambda: lambda *steps: made.append(compiled(*steps)) or made[-1])
     return made
 
 

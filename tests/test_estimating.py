@@ -55,7 +55,7 @@ def test_workers_share_one_calibration_and_their_number_changes_nothing(tiny, tm
     assert f"hold {held} of 8 gaps" in printed
     interval = "{low:.1f} to {high:.1f}".format(**rows.iloc[0])
     page = (out / "report.html").read_text()
-    assert interval in page and "Estimate against truth" in page
+    assert interval in page and '"bounds":[[' in page
     assert interval in succeeds("run", QUICK, "--data", tiny, "--out", out, "--jobs", 2, "--limit", 1)
 
 

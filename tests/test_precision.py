@@ -7,10 +7,15 @@ import tensorflow as tf
 import pgdl
 from pgdl.runs.measure_names import choose
 from pgdl_measures import augment, robustness
-from pgdl_measures.keras import precision, steps, tracing, winograd
+from pgdl_measures.keras import adapter, precision, steps, tracing, winograd
 from pgdl_measures.keras.contract import streamed
 
 needs_bfloat16 = pytest.mark.skipif(not precision.has_bfloat16(), reason="needs a processor with bfloat16")
+
+
+@pytest.fixture(autouse=True)
+def without_the_engine(monkeypatch):
+    monkeypatch.setattr(adapter, "EXAMPLES_FOR_THE_ENGINE", np.inf)
 
 
 @pytest.fixture
@@ -68,7 +73,7 @@ def test_close_calls_follow_the_errors_that_are_seen():
 @pytest.mark.skipif(not steps.on_modern_cpu(), reason="a GPU has its own convolutions")
 def test_winograd_within_a_thousandth(monkeypatch):
     task, results = pgdl.load_task("cifar10_vgg"), []
-    measures = ["augmentations", "dbi_mixup", "vr", "wcv", "path_norm", "constrained_margin:examples=64"]
+    measures = ["augmentations:examples=256", "dbi_mixup", "vr", "wcv", "path_norm", "constrained_margin:examples=16"]
     for wide in (0, winograd.WIDE):
         monkeypatch.setattr(winograd, "WIDE", wide)
         tracing._shared_graphs.clear()

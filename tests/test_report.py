@@ -78,7 +78,7 @@ def test_a_point_tells_of_its_model_and_leads_to_it(browser, pages):
 
 def test_the_leaderboard_leads_to_a_measures_plot(browser, pages):
     browser.get((pages / "compared/report.html").as_uri())
-    assert shows(browser, ".verdict", "scores") and shows(browser, ".legendtext", "chance")
+    assert shows(browser, ".verdict", "score") and shows(browser, ".legendtext", "chance")
     assert "Negated for tau and the sign error, as larger means a smaller gap: run" in find(browser, "body")[0].text
     browser.find_element(By.LINK_TEXT, "$x_1$").click()
     assert shows(browser, "h2:target", "$x_1$")

@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -32,11 +33,20 @@ from support import (
     succeeds,
     wait_until,
     write,
-    write_task,
 )
 
 NOISY = "return n + np.random.rand()"
 FIRST_DRAW = 0.5488135039273248  # of NumPy's generator with seed 0
+# Models that need no framework, so that workers start several times sooner.
+PLAIN = "def load(path, row): return lambda x, n=int(path.stem): 5 * x + n / 1000"
+ON_PLAIN_MODELS = """
+import types
+from pgdl_measures.interface import measure
+
+@measure
+def complexity(model, dataset, logged=complexity):
+    return logged(types.SimpleNamespace(get_weights=lambda: model.run(np.zeros((1, 2)))), dataset)
+"""
 
 
 def saved_values(out):
@@ -55,10 +65,14 @@ def is_gone(pid):
 
 
 def test_fifty_kills_at_random_moments(tmp_path):
-    data = write_task(tmp_path / "data", "task", {"a": list(range(5)), "b": list(range(5)), "c": list(range(4))})
+    models = [write(tmp_path / f"{n}.onnx", n).name for n in range(150)]
+    table, loader = write(tmp_path / "task.csv", "\n".join(["checkpoint", *models])), write(tmp_path / "load.py", PLAIN)
+    np.savez(tmp_path / "images.npz", x_train=np.eye(2), y_train=[0, 1])
     folder = logging_submission(tmp_path / "mine", "time.sleep(0.05); " + NOISY)
+    write(folder / "complexity.py", (folder / "complexity.py").read_text() + ON_PLAIN_MODELS)
     out = tmp_path / "out"
-    arguments = "run", folder, "--data", data, "--out", out, "--jobs"
+    data = "--data", table, "--images", tmp_path / "images.npz", "--load", f"{loader}:load"
+    arguments = "run", folder, *data, "--out", out, "--jobs"
     chance, saved = random.Random(0), set()
     for kill in range(50):
         before = len(calls(folder))
@@ -74,8 +88,8 @@ def test_fifty_kills_at_random_moments(tmp_path):
     assert len(saved) >= 10
     before = len(calls(folder))
     succeeds(*arguments, 2)
-    assert len(calls(folder)) - before == 100 - len(saved)
-    assert read(out / "task.predict") == {f"model_{n}": n + FIRST_DRAW for n in range(100)}
+    assert len(calls(folder)) - before == len(models) - len(saved)
+    assert read(out / "task.predict") == {model: n + FIRST_DRAW for n, model in enumerate(models)}
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])

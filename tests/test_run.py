@@ -77,7 +77,7 @@ def test_a_command_that_fails_its_checks_leaves_the_last_results(data, tmp_path)
     for arguments in [("run", "vc_dimm"), ("run", bad), ("compare", "vr", "vr:x=1"), ("reproduce", "--task", "none")]:
         refusal(*arguments, "--data", data, "--out", out)
     refusal("measure", "model.keras", "--images", tmp_path / "none.npz", "--out", out)
-    assert len(before) == 3 and before == {path: path.read_bytes() for path in before}
+    assert len(before) == 4 and before == {path: path.read_bytes() for path in before}
     write(out / "tiny.predict", "mine")
     assert "tiny.predict" in refusal("run", "vc_dim", "--data", data, "--out", out)
 

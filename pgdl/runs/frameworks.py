@@ -21,7 +21,7 @@ def framework_of(path: Path) -> Framework:
 def require_installed(framework: Framework) -> None:
     """Without importing it."""
     with extras_named():
-        for name in {TORCH: ["torch", "safetensors"], ONNX: ["onnx", "onnxruntime"]}.get(framework, []):
+        for name in ["torch", "safetensors"] if framework == TORCH else []:
             if not importlib.util.find_spec(name):
                 raise ModuleNotFoundError(name=name)
 
@@ -49,7 +49,7 @@ def start_torch() -> None:
 
 
 def start_onnx() -> None:
-    importlib.import_module("onnxruntime")
+    importlib.import_module("pgdl_measures.onnx_sessions")
 
 
 def _describe_torch() -> dict[str, object]:
@@ -61,7 +61,8 @@ def _describe_torch() -> dict[str, object]:
 
 def _describe_onnx() -> dict[str, object]:
     import numpy as np
-    import onnxruntime
+
+    from pgdl_measures.onnx_sessions import onnxruntime
 
     return {"onnxruntime": onnxruntime.__version__, "numpy": np.__version__, "gpus": 0}
 

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import importlib
 import itertools
 import os
 from typing import Callable, Hashable, Sequence
@@ -79,9 +78,8 @@ class KerasNetwork(Network):
             self._engines[probe.shape[1:]] = None
             steps = [step for part in self._parts for step in part]
             is_narrow = probe.ndim == 4 and not precision.is_wide(steps, self._values)
-            if is_narrow and not any(map(is_foreign, steps)) and _has_engine():
-                from .engine import compiled
-
+            compiled = _compiler() if is_narrow and not any(map(is_foreign, steps)) and on_modern_cpu() else None
+            if compiled:
                 self._engines[probe.shape[1:]] = compiled(*folded(steps, self._values), probe)
         return self._engines[probe.shape[1:]]
 
@@ -145,12 +143,13 @@ class KerasNetwork(Network):
 
 
 @functools.lru_cache(maxsize=None)
-def _has_engine() -> bool:
+def _compiler() -> "Callable[[Sequence[Step], Sequence[Array], Array], Callable[[Array], Array] | None] | None":
     """A packed zip needs only TensorFlow."""
     try:
-        return on_modern_cpu() and bool(importlib.import_module("..onnx_sessions", __package__))
+        from .engine import compiled
     except ImportError:
-        return False
+        return None
+    return compiled
 
 
 def _transposition(order: "list[int] | None") -> Callable[[Tensor], Tensor]:

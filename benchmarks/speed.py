@@ -31,7 +31,7 @@ def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
     if options.peer:
         python, program, code = options.python, options.peer / "ingestion_program", options.peer / measure
     has_peer = code.is_dir() if options.peer else measure == "augmentations_3"
-    with tempfile.TemporaryDirectory() as data:
+    with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as folder:
         linked = Path(data, task.name)
         linked.mkdir()
         (linked / "dataset_1").symlink_to(task.folder / "dataset_1")
@@ -39,8 +39,8 @@ def race_measure(measure: str, task: Task, options: argparse.Namespace) -> None:
             (linked / f"model_{number}").symlink_to(task.folder / model)
         ours: dict[str, Command] = {"": lambda out: [*PGDL, "run", measure, "--data", data, "--out", out]}
         if options.ingestion:
-            write_submission(measure, packed := Path(data, ".measure.zip"))
-            shutil.unpack_archive(packed, folder := Path(data, ".measure"))
+            write_submission(measure, packed := Path(folder, "measure.zip"))
+            shutil.unpack_archive(packed, folder)
             ours["by ingestion.py"] = lambda out: [sys.executable, INGESTION, data, out, INGESTION.parent, folder]
         race(
             f"{measure} on {task.name}",

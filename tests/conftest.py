@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from pgdl_ingestion.contract.runtime import worker_environment
+from pgdl_ingestion.contract.runtime import thread_environment
 from support import write_task
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # The tests run side by side, so each takes one core unless it asks for more.
-os.environ.update(worker_environment(1), LOKY_MAX_CPU_COUNT="1")
+os.environ.update(thread_environment(1), LOKY_MAX_CPU_COUNT="1")
 
 
 @pytest.fixture(scope="session", autouse=True)

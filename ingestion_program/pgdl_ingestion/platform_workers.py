@@ -3,7 +3,7 @@
 import os
 from typing import Sequence
 
-from pgdl_ingestion.contract.runtime import start_tensorflow, worker_environment
+from pgdl_ingestion.contract.runtime import start_tensorflow, thread_environment
 from pgdl_ingestion.runner.machines import may_have_gpu
 from pgdl_ingestion.runner.processes import Worker
 from pgdl_ingestion.task.folders import Task
@@ -22,4 +22,4 @@ def platform_workers(tasks: Sequence[Task], environment: "dict[str, str]") -> "l
     count = min(cores, MOST_WORKERS, len(sizes) // MODELS_FOR_A_WORKER, memory // BYTES_FOR_A_WORKER)
     if count < 2 or max(sizes) > SMALL_BYTES or may_have_gpu():
         return [Worker(start_tensorflow, environment)]
-    return [Worker(start_tensorflow, {**worker_environment(cores // count), **environment}) for _ in range(count)]
+    return [Worker(start_tensorflow, {**thread_environment(cores // count), **environment}) for _ in range(count)]

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from pgdl_ingestion.files import FatalInputError, InputError, is_stray
-from pgdl_ingestion.runner.facts import CONTENT, Fact
+from pgdl_ingestion.runner.facts import stamp
 
 from .images import MAX_CLASSES
 from .sources import Source
@@ -45,15 +45,14 @@ def _images_below(folder: Path) -> Iterator[str]:
 
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in folders if not is_stray(name)]
-        yield from (os.path.join(parent, n) for n in names if n.lower().endswith(SUFFIXES) and not is_stray(n))
+        yield from [f"{parent}/{name}" for name in names if name.lower().endswith(SUFFIXES) and not is_stray(name)]
 
 
 def folder_stamp(root: Path) -> str:
     """Changes whenever an image does. It opens none."""
     digest = hashlib.sha256()
     for files in list_images(root.resolve()).values():
-        for file in files:
-            digest.update(os.fsencode(f"{file}\0{Fact(CONTENT, file).observe()}\0"))
+        digest.update(os.fsencode("".join(f"{file}\0{stamp(file)}\0" for file in files)))
     return digest.hexdigest()
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pgdl_ingestion.contract.runtime import start_tensorflow, worker_environment
+from pgdl_ingestion.contract.runtime import start_tensorflow, thread_environment
 from pgdl_ingestion.runner.pools import InProcessPool, Pool, ProcessPool
 from pgdl_ingestion.runner.processes import Worker
 
@@ -25,7 +25,7 @@ class Resources(NamedTuple):
     prepare: Callable[[], object] = start_tensorflow  # runs first in each worker
 
     def worker(self, environment: dict[str, str]) -> Worker:
-        environment = worker_environment(self.threads) | {"NVIDIA_TF32_OVERRIDE": "0"} | environment
+        environment = thread_environment(self.threads) | {"NVIDIA_TF32_OVERRIDE": "0"} | environment
         return WatchedWorker(self.prepare, environment, self.memory * GIB)
 
     def pool(self) -> Pool:

@@ -6,21 +6,16 @@ import functools
 import gc
 import logging
 import os
-import platform
 import random
 import sys
 from typing import Iterator
 
 from pgdl_ingestion.runner.machines import THREAD_VARIABLES, Framework
 
-ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
-
-def worker_environment(threads: int) -> "dict[str, str]":
+def thread_environment(threads: int) -> "dict[str, str]":
     """A fixed thread count fixes the order of floating-point sums, and so a value's last digits."""
-    # TensorFlow leaves oneDNN off without AVX-512, although its convolutions are faster there too.
-    faster = {ONEDNN: os.environ.get(ONEDNN, "1")} if platform.machine() == "x86_64" else {}
-    return {**dict.fromkeys(THREAD_VARIABLES, str(threads)), **faster}
+    return dict.fromkeys(THREAD_VARIABLES, str(threads))
 
 
 @contextlib.contextmanager

@@ -35,7 +35,7 @@ class Fact(NamedTuple):
         return stat.filemode(status.st_mode)[0]
 
 
-def stamp(path: "os.PathLike[str]") -> str:
+def stamp(path: "str | os.PathLike[str]") -> str:
     return Fact(CONTENT, os.fspath(path)).observe()
 
 

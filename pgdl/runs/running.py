@@ -65,7 +65,7 @@ def time_notes(runs: Sequence[TaskRun], only_slow: bool = False) -> list[str]:
         share = f"{mean / SECONDS_PER_MODEL:.1%} of the competition's budget of {SECONDS_PER_MODEL:.0f} s"
         note = f"{run.task.name} took {mean:.1f} s a model, {share}."
         if mean >= SECONDS_PER_MODEL:
-            notes.append(f"{note} At this speed it would score 0 on the platform, whose one worker has every core.")
+            notes.append(f"{note} At this speed it would score 0 on the platform, where a large model has every core.")
         elif not only_slow:
             notes.append(note)
     return notes

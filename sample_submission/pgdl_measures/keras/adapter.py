@@ -77,8 +77,10 @@ class KerasNetwork(Network):
         if probe.shape[1:] not in self._engines:
             self._engines[probe.shape[1:]] = None
             steps = [step for part in self._parts for step in part]
-            is_narrow = probe.ndim == 4 and not precision.is_wide(steps, self._values)
-            compiled = _compiler() if is_narrow and not any(map(is_foreign, steps)) and on_modern_cpu() else None
+            is_plain = probe.ndim == 4 and not any(map(is_foreign, steps))
+            # On such processors TensorFlow has oneDNN, and is the faster on wide networks.
+            is_slower = precision.has_bfloat16() and precision.is_wide(steps, self._values)
+            compiled = _compiler() if is_plain and on_modern_cpu() and not is_slower else None
             if compiled:
                 self._engines[probe.shape[1:]] = compiled(*folded(steps, self._values), probe)
         return self._engines[probe.shape[1:]]

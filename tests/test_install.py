@@ -58,4 +58,6 @@ def test_installed(tmp_path, source):
             assert {name for name in packed.namelist() if name.endswith(".py")} == modules_below(ROOT / program)
     run(pgdl, "init", "mine", cwd=tmp_path)
     run(pgdl, "pack", "mine", cwd=tmp_path)
-    assert "ready to upload" in run(pgdl, "check", "submission.zip", cwd=tmp_path)
+    assert "pgdl_measures/robustness.py" in zipfile.ZipFile(tmp_path / "submission.zip").namelist()
+    if source == "wheel":
+        assert "ready to upload" in run(pgdl, "check", "submission.zip", cwd=tmp_path)

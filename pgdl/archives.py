@@ -111,8 +111,10 @@ def unzip(
                 archive.extract(entry, folder)
                 done += entry.file_size
                 progress(done, total)
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
         raise DamagedZip(f"{path} cannot be unpacked: {error}") from None
+    except NotImplementedError as error:  # a feature that Python lacks is no damage, so a download keeps the zip
+        raise InputError(f"{path} cannot be unpacked: {error}") from None
 
 
 def require_safe(archive: zipfile.ZipFile, max_bytes: int, max_files: int) -> None:

@@ -131,6 +131,12 @@ def test_only_a_damaged_archive_is_deleted(server, tmp_path):
     with pytest.raises(InputError, match="not supported"):
         get(server, tmp_path)
     assert kept(tmp_path) == server.content
+    flags = method - 2
+    patched = good[:flags] + b"\x20" + good[flags + 1 :]  # another feature that Python lacks
+    (tmp_path / ".public_data/public_data.zip").write_bytes(patched)
+    with pytest.raises(InputError, match="patched data"):
+        get(server, tmp_path)
+    assert kept(tmp_path) == patched
 
 
 @pytest.mark.parametrize("linked", [True, False])

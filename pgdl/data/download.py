@@ -36,8 +36,8 @@ def download(archive: str, part: Part, out: Path, mirror: str, downloading: Prog
     name = f"{archive}_data"
     require_folder(out / name)
     folder = (out / name).resolve()  # it may be a link to a larger disk
-    in_parts = (folder / IN_PARTS).exists() and _holds_files(folder)
-    if _holds_files(folder) and not in_parts:
+    has_files = _holds_files(folder)
+    if has_files and not (folder / IN_PARTS).exists():
         _require_data(folder)
         return out / name
     if not mirror.startswith(("http://", "https://")):
@@ -47,7 +47,7 @@ def download(archive: str, part: Part, out: Path, mirror: str, downloading: Prog
     work, url = folder.with_name(f".{name}"), f"{mirror.rstrip('/')}/{name}.zip"
     with locked(work):
         try:
-            if in_parts or any(part):
+            if has_files or any(part):
                 _download_part(url, part, folder, work, downloading, unpacking)
             else:
                 _unpack_whole(_whole_zip(url, work, downloading), folder, unpacking)

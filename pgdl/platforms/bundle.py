@@ -49,8 +49,9 @@ def write_bundle(root: Path, tasks: Sequence[str], out: Path, image: Image, vet:
         data.require_references()
         _require_short_names(data)
         contents = _contents(data, image, Path(scratch))
-        vet(size_of(contents))
-        require_space(partial.parent, size_of(contents))
+        size = size_of(contents)
+        vet(size)
+        require_space(partial.parent, size)
         write_zip(partial, contents)
     return data
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.runner.loop import Progress
 
 from .bundle import PACKAGES_SENTENCE, over_quota
 from .images import Image
-from .server import Progress, Server, printable
+from .server import Server, printable
 
 SECONDS_BETWEEN_LOOKS = 2
 

@@ -4,7 +4,7 @@ import getpass
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -15,14 +15,13 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.runner.loop import Progress
 
 TOKEN_VARIABLE = "CODABENCH_TOKEN"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 SECONDS_TO_ANSWER = 120
 # A request that changes something may have worked although its answer was lost, so only reads are repeated.
 RETRY = urllib3.Retry(5, backoff_factor=0.5, allowed_methods=["GET"], status_forcelist=[429, 500, 502, 503, 504])
-
-type Progress = Callable[[int, int], None]
 
 
 class Unanswered(InputError):

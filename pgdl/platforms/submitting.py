@@ -11,9 +11,10 @@ from pathlib import Path
 import msgspec
 
 from pgdl_ingestion.files import InputError, sha256
+from pgdl_ingestion.runner.loop import Progress
 
 from .competitions import SECONDS_BETWEEN_LOOKS, Competition
-from .server import Progress, Server, Unanswered, printable
+from .server import Server, Unanswered, printable
 
 ENDS = ("Finished", "Failed", "Cancelled")
 LOOKS_FOR_SCORES = 15  # older servers say Finished before they have them

@@ -94,7 +94,7 @@ def _values_at(model: Network, examples: "Examples | Selection", first: int, las
     values = in_batches(lambda rows: model.run(examples.take(rows).x, stop=first), size, np.arange(len(examples.y)))
     yield values
     for start in range(first, last):
-        if model.run(values[:1], start, start + 1).shape[1:] == values.shape[1:] and len(values) > size:
+        if len(values) > size and model.run(values[:1], start, start + 1).shape[1:] == values.shape[1:]:
             for rows in batches(len(values), size):
                 values[rows] = model.run(values[rows], start, start + 1)
         else:

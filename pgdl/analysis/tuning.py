@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgdl.locations import MEASURES_PACKAGE
 from pgdl.platforms.packing import start_submission
 from pgdl.report.penalties import Effects, read_effects
-from pgdl.runs.built_ins import code_of
+from pgdl.runs.built_ins import built_in_code
 from pgdl.runs.running import score_runs
 from pgdl.runs.settings import Settings
 from pgdl.runs.tasks import open_tasks
 from pgdl.runs.workspaces import workspace
-from pgdl_ingestion.contract.runtime import import_tensorflow_quietly
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.calls import Function
 from pgdl_ingestion.runner.jobs import HarmlessMeasure, Identity, ModelReference
@@ -60,10 +58,9 @@ class Probe(HarmlessMeasure):
         self._names = names
 
     def identity(self) -> Identity:
-        return Identity(["probe", self._names], code_of(MEASURES_PACKAGE))
+        return Identity(["probe", self._names], built_in_code())
 
     def function(self, model: ModelReference) -> Function:
-        import_tensorflow_quietly()
         from pgdl_measures import augment
         from pgdl_measures.robustness import robustness
 

@@ -11,7 +11,7 @@ from pgdl_measures import Unsuitable
 from pgdl_measures.arrays import in_batches
 from pgdl_measures.heads import chosen_output
 from pgdl_measures.network import Network
-from pgdl_measures.onnx_sessions import onnx, onnxruntime, open_session
+from pgdl_measures.onnx_sessions import onnx, onnxruntime, open_session, thread_count
 
 from .backend import Backend
 from .functions import FunctionNetwork
@@ -50,6 +50,6 @@ def load_onnx_file(path: Path) -> onnxruntime.InferenceSession:
         for weights in onnx.load(path, load_external_data=False).graph.initializer:
             if onnx.external_data_helper.uses_external_data(weights):
                 WATCH.look(CONTENT, path.parent / onnx.external_data_helper.ExternalDataInfo(weights).location)
-        return open_session(str(path))
+        return open_session(str(path), thread_count())
     except Exception as error:  # the runtime's errors share no class
         raise InputError(f"{path} cannot be loaded as an ONNX model: {error}") from None

@@ -1,5 +1,6 @@
 """A built-in measure as the runner takes it."""
 
+import functools
 import sys
 from pathlib import Path
 
@@ -14,13 +15,15 @@ from pgdl_measures.catalogue import NEEDS_TENSORFLOW
 
 from .measure_names import Choice
 
+PACKAGE = Path(__file__).parents[1]
+
 
 class BuiltIn(HarmlessMeasure):
     def __init__(self, choice: Choice, name: str) -> None:
         self.choice, self.name = choice, name
 
     def identity(self) -> Identity:
-        return Identity([self.choice.name, sorted(self.choice.options.items())], code_of(MEASURES_PACKAGE))
+        return Identity([self.choice.name, sorted(self.choice.options.items())], built_in_code())
 
     def function(self, model: ModelReference) -> Function:
         return imported(self.choice)
@@ -36,6 +39,12 @@ def imported(choice: Choice) -> Function:
     if choice.name in NEEDS_TENSORFLOW and "tensorflow" not in sys.modules:
         import_tensorflow_quietly()
     return choice.function()
+
+
+@functools.cache
+def built_in_code() -> list[Path]:
+    """The measures, and what reads models and data for them."""
+    return [*code_of(PACKAGE / "backends"), *code_of(PACKAGE / "data"), *code_of(MEASURES_PACKAGE)]
 
 
 def code_of(package: Path) -> list[Path]:

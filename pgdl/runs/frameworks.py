@@ -4,14 +4,22 @@ import contextlib
 import faulthandler
 import functools
 import gc
+import importlib.metadata
 import importlib.util
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from pgdl.backends.model_files import extras_named, is_for_torch, is_onnx
-from pgdl_ingestion.contract.runtime import TENSORFLOW, without_tf32
-from pgdl_ingestion.runner.machines import Framework
+from pgdl_ingestion.contract.runtime import (
+    TENSORFLOW,
+    describe_tensorflow,
+    expect_keras_2,
+    quieten_tensorflow,
+    start_tensorflow,
+    without_tf32,
+)
+from pgdl_ingestion.runner.machines import Framework, may_have_gpu
 
 
 def framework_of(path: Path) -> Framework:
@@ -42,13 +50,29 @@ def full_precision() -> Iterator[None]:
 @functools.cache
 def start_torch() -> None:
     faulthandler.enable(2, all_threads=False)
+    quieten_tensorflow()
     gc.disable()  # searching the new modules for garbage slows the import
     importlib.import_module("safetensors.torch")
     gc.freeze()
     gc.enable()
 
 
+@functools.cache
+def start_for_stored_models() -> None:
+    """On a CPU, many measures of a task's models need no TensorFlow."""
+    expect_keras_2()
+    if may_have_gpu():
+        start_tensorflow()
+
+
+def _describe_for_stored_models() -> dict[str, object]:
+    if "tensorflow" in sys.modules:
+        return describe_tensorflow()
+    return {name: importlib.metadata.version(name) for name in ("tensorflow", "numpy")} | {"gpus": 0}
+
+
 def start_onnx() -> None:
+    quieten_tensorflow()
     importlib.import_module("pgdl_measures.onnx_sessions")
 
 
@@ -67,5 +91,6 @@ def _describe_onnx() -> dict[str, object]:
     return {"onnxruntime": onnxruntime.__version__, "numpy": np.__version__, "gpus": 0}
 
 
+TENSORFLOW_IF_NEEDED = Framework(start_for_stored_models, full_precision, _describe_for_stored_models)
 TORCH = Framework(start_torch, full_precision, _describe_torch)
 ONNX = Framework(start_onnx, full_precision, _describe_onnx)

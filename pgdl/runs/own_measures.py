@@ -18,7 +18,7 @@ from pgdl_ingestion.runner.task_runs import TaskRun
 
 from .measure_names import Option, parse_option
 
-MAY_NEED_TENSORFLOW = re.compile(rb"(?m)^(import|from) .*(tensorflow|augment|robustness)")
+MAY_NEED_TENSORFLOW = re.compile(rb"(?m)^(import|from) .*tensorflow")
 
 
 class OwnMeasure(UserCode):
@@ -32,7 +32,7 @@ class OwnMeasure(UserCode):
 
     def function(self, model: ModelReference) -> Function:
         if "tensorflow" not in sys.modules and MAY_NEED_TENSORFLOW.search((self.folder / "complexity.py").read_bytes()):
-            import_tensorflow_quietly()  # or else its import would print warnings
+            import_tensorflow_quietly()  # off the clock, and before its settings are noted
         return super().function(model)
 
     def keywords(self, function: Function, seed: int) -> dict[str, object]:

@@ -1,6 +1,5 @@
 """A user's model in a file, as the runner takes it."""
 
-import functools
 import glob
 import importlib
 import math
@@ -10,12 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pgdl.backends.model_files import load_model_file, needs_loader, require_no_loader
 from pgdl.backends.reading import Reading
-from pgdl.locations import MEASURES_PACKAGE
 from pgdl_ingestion.files import FatalInputError, InputError, is_stray
 from pgdl_ingestion.runner.calls import Function
 from pgdl_ingestion.runner.jobs import Identity, Loaded, ModelReference, latest_kept
 
-from .built_ins import code_of
+from .built_ins import built_in_code
 from .frameworks import ONNX, TORCH, framework_of, require_installed
 from .loaders import Loader, to_loader
 from .settings import Settings
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from pgdl.backends.own_models import Prepared
     from pgdl.data.own_data import OwnData
 
-PACKAGE = Path(__file__).parents[1]
 # An accuracy that was logged during training, under dropout and augmentation, is often too low.
 BELOW_TABLE, ABOVE_TABLE = 0.01, 0.10
 STANDARD_ERRORS = 4
@@ -78,7 +75,7 @@ class ModelFile(ModelReference):
         loading, code = loader.identity() if loader else (None, [])
         names = [file.name for file in self._files] if loader or len(self._files) > 1 else None
         settings = [reading, stamp, self._train_accuracy, loading, self._row if loader else None, names]
-        return Identity(settings, [*self._files, images, *code, *_adapters()])
+        return Identity(settings, [*self._files, images, *code, *built_in_code()])
 
     def shared(self) -> Loaded:
         prepared = _shared(self)
@@ -134,11 +131,6 @@ def _files_of(path: Path) -> list[Path]:
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file() and not is_stray(file.name)) or [path]
     return [path] if path.exists() else sorted(path.parent.glob(f"{glob.escape(path.name)}.*")) or [path]
-
-
-@functools.cache
-def _adapters() -> list[Path]:
-    return [*code_of(PACKAGE / "backends"), *code_of(PACKAGE / "data"), *code_of(MEASURES_PACKAGE)]
 
 
 _shared = latest_kept(ModelFile.prepared)

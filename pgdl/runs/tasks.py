@@ -14,6 +14,7 @@ from pgdl_scoring.scores import Scorer
 
 from .own_models import ModelFile, common_to
 from .settings import FOR_OWN_MODELS, Settings
+from .task_models import TaskModel
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -48,7 +49,8 @@ def open_tasks(settings: Settings, any_grid: bool = False) -> Tasks:
         else Known(data.gaps(task.name))
         for task in data.tasks
     }
-    return Tasks(list(map(model_set, data.tasks)), known, data.scorers, data.unscored, list(data.references))
+    sets = [model_set(task, TaskModel) for task in data.tasks]
+    return Tasks(sets, known, data.scorers, data.unscored, list(data.references))
 
 
 def _open_sweep(settings: Settings) -> Tasks:

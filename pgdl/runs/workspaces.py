@@ -2,12 +2,13 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pgdl.report.terminal import progress_bar
+from pgdl_ingestion.contract.runtime import start_tensorflow
 from pgdl_ingestion.outputs import OutputFolder, output_folder
-from pgdl_ingestion.runner.jobs import Measure, ModelSet
+from pgdl_ingestion.runner.jobs import HarmlessMeasure, Measure, ModelReference, ModelSet
 from pgdl_ingestion.runner.loop import Order, run_models
 from pgdl_ingestion.runner.store import Store, open_store
 from pgdl_ingestion.runner.task_runs import Limits, TaskRun
@@ -17,6 +18,7 @@ from .own_measures import by_part
 from .own_models import ModelFile
 from .settings import Settings
 from .sources import Source
+from .task_models import TaskModel
 from .workers import Resources
 
 TIMEOUT_IN_BUDGETS = 10
@@ -46,14 +48,7 @@ class Workspace:
         is_own = isinstance(first, ModelFile)
         timeout = settings.timeout or TIMEOUT_IN_BUDGETS * settings.time_limit
         limits = Limits(settings.time_limit, timeout, settings.limit, stop_early=not is_own)
-        resources = Resources(
-            settings.jobs,
-            settings.threads,
-            settings.memory,
-            settings.scheduler,
-            settings.in_process,
-            first.framework.start,
-        )
+        resources = Resources(settings.jobs, settings.threads, settings.memory, settings.scheduler, settings.in_process)
         groups: dict[object, list[Measure]] = {}
         for measure in measures:
             groups.setdefault(measure.company(), []).append(measure)
@@ -68,7 +63,7 @@ class Workspace:
             for group in groups.values():
                 # One seed at a time, so that a worker keeps only one seed's images in memory.
                 for seed in range(settings.seed, settings.seed + seeds):
-                    pool = resources.pool()
+                    pool = resources._replace(prepare=_start_for(group[0], first)).pool()
                     # Reaching a cluster is a task's last check. Only the workers can check a user's own models.
                     if self._set_aside and not is_own:
                         self.output.set_aside()
@@ -78,6 +73,12 @@ class Workspace:
         if isinstance(first, ModelFile):
             first.common.require_unchanged()
         return {name: runs for by_seed in results.values() for name, runs in by_part(by_seed).items()}
+
+
+def _start_for(measure: Measure, model: ModelReference) -> Callable[[], None]:
+    """A submission always gets Keras, whose import must not count against its time."""
+    is_submission = isinstance(model, TaskModel) and not isinstance(measure, HarmlessMeasure)
+    return start_tensorflow if is_submission else model.framework.start
 
 
 @contextlib.contextmanager

@@ -2,6 +2,8 @@
 
 One that is random names a parameter `draws`, and gets DRAWS numbers for each image, uniform on [0, 1).
 One that needs the model names a parameter `model`, and gets a Network that takes these images.
+
+A user's own gets TensorFlow's tensors. Ours take NumPy's arrays too, so that they can do without TensorFlow.
 """
 
 import inspect
@@ -9,11 +11,11 @@ import zlib
 from typing import Callable, NamedTuple, Union
 
 import numpy as np
-import tensorflow as tf
-from tensorflow import Tensor
 
 from . import Unsuitable
 from .arrays import Array, flat, softmax, squared_norms
+from .image_operations import floats, library_of, lines, on_colours, saturated, stretched
+from .lazy import Tensor, tf
 from .network import Network
 
 DRAWS = 8
@@ -34,7 +36,7 @@ class Composition(NamedTuple):
     @property
     def can_be_traced(self) -> bool:
         """A user's own step may use NumPy or Python's random numbers, which a traced graph would freeze."""
-        return not self.needs_model and all(getattr(step, "__module__", None) == __name__ for step in self.steps)
+        return not self.needs_model and all(map(_is_ours, self.steps))
 
     def draws(self, count: int, seed: int) -> Array:
         """Each augmentation has its own stream, so that editing one row of a table moves no other."""
@@ -43,14 +45,16 @@ class Composition(NamedTuple):
 
     def __call__(self, images: Tensor, draws: Tensor, model: "Network | None" = None) -> Tensor:
         for index, step in enumerate(self.steps):
-            offered = {"draws": draws[:, index], "model": model}
+            given = np.asarray if _is_ours(step) and isinstance(images, np.ndarray) else tf.convert_to_tensor
+            offered = {"draws": given(draws[:, index]), "model": model}
             wanted = inspect.signature(step).parameters
-            shape = images.shape
-            images = step(images, **{name: value for name, value in offered.items() if name in wanted})
-            images = tf.cast(images, tf.float32)
-            if not tf.executing_eagerly():
-                images.set_shape(shape)  # which the next step may need, and resizing forgets
+            result = step(given(images), **{name: value for name, value in offered.items() if name in wanted})
+            images = floats(result, like=images)
         return images
+
+
+def _is_ours(step: Callable[..., Tensor]) -> bool:
+    return getattr(step, "__module__", None) == __name__
 
 
 Augmentation = Union[Callable[..., Tensor], Composition]
@@ -67,32 +71,29 @@ def named(name: str) -> Composition:
 
 
 def flip(images: Tensor) -> Tensor:
-    return tf.reverse(images, [2])
-
-
-def on_colours(adjust: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
-    """Apply an RGB operation. Grey images and a fourth channel stay as they are."""
-    if images.shape[-1] <= 3:
-        return adjust(images) if images.shape[-1] == 3 else images
-    return tf.concat([adjust(images[..., :3]), images[..., 3:]], -1)
+    return images[:, :, ::-1]
 
 
 def saturation(images: Tensor, draws: Tensor) -> Tensor:
     """One factor from 0.6 to 1.6 for the whole block."""
-    factor = tf.cast(0.6 + draws[0, 0], tf.float32)
-    return on_colours(lambda rgb: tf.image.adjust_saturation(rgb, factor), images)
+    return on_colours(lambda rgb: saturated(rgb, floats(0.6 + draws[0, 0], like=rgb)), images)
 
 
 def crop_and_resize(images: Tensor) -> Tensor:
-    _, height, width, _ = images.shape
-    return tf.image.resize_with_pad(tf.image.central_crop(images, 0.9), height, width)
+    """tf.image's `central_crop` to 0.9 and `resize_with_pad`, whose float32 division can cost a line of pixels."""
+    sides = np.array(images.shape[1:3])
+    cuts = ((sides - sides * 0.9) / 2).astype(int)
+    kept = (sides - 2 * cuts).astype(np.float32)
+    lengths = kept / np.max(kept / sides.astype(np.float32))
+    for axis, side, cut, length in zip((1, 2), sides, cuts, lengths):
+        images = stretched(images, axis, cut, int(length), int((side - length) / 2))
+    return images
 
 
 def sobel(images: Tensor) -> Tensor:
     """Each channel's horizontal derivative, over 4, plus 0.5."""
     for axis in (1, 2):
-        padding = [[1, 1] if index == axis else [0, 0] for index in range(4)]
-        images = tf.pad(images, padding, "REFLECT" if images.shape[axis] > 1 else "SYMMETRIC")
+        images = lines(images, np.pad(np.arange(images.shape[axis]), 1, "reflect"), axis)
     across = images[:, :, 2:] - images[:, :, :-2]
     return (across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]) / 4 + 0.5
 
@@ -103,18 +104,20 @@ def brightness(images: Tensor) -> Tensor:
 
 def random_erasing(images: Tensor, draws: Tensor) -> Tensor:
     """One rectangle of each image set to 0. As submitted, it never reaches the last row or column."""
-    _, height, width, _ = images.shape
+    _, height, width, channels = images.shape
+    floor = library_of(draws).floor
 
     def covered(side: int, length_draw: Tensor, start_draw: Tensor) -> Tensor:
         above_longest = min(side, round((4 * height * width / 3) ** 0.5))
         shortest = min(round((0.006 * height * width) ** 0.5), above_longest - 1)
-        length = shortest + tf.floor(length_draw * (above_longest - shortest))
-        start = tf.floor(start_draw * (side - length))
+        length = shortest + floor(length_draw * (above_longest - shortest))
+        start = floor(start_draw * (side - length))
         positions = np.arange(side, dtype=float)
         return (start[:, None] <= positions) & ((start + length)[:, None] > positions)
 
     rows, columns = covered(height, draws[:, 0], draws[:, 1]), covered(width, draws[:, 2], draws[:, 3])
-    return images * tf.cast(~(rows[:, :, None, None] & columns[:, None, :, None]), tf.float32)
+    columns = columns[:, None, :, None] & np.ones(channels, bool)
+    return images * floats(~(rows[:, :, None, None] & columns), like=images)
 
 
 def virtual_adversarial(images: Tensor, draws: Tensor, model: Network, size: float = 0.01) -> Array:

@@ -38,8 +38,8 @@ MEASURES = {
 # These keep their submitted sign, and are larger for models that they expect to generalize better.
 LARGER_IS_BETTER = {"augmentations", "augmentations_1", "augmentations_2", "augmentations_3", "sharpness"}
 
-# These augment images with TensorFlow, whatever the model's framework.
-NEEDS_TENSORFLOW = {"augmentations", "augmentations_1", "augmentations_2", "augmentations_3", "augment_margin"}
+# This augments images with TensorFlow, whatever the model's framework.
+NEEDS_TENSORFLOW = {"augment_margin"}
 
 # What each of the runner-up's submissions 1, 2 and 3 charges for a change of class.
 PENALTIES = {

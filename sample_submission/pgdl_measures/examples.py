@@ -56,6 +56,7 @@ class TrainingSet:
     """Examples in a fixed order. A source implements `blocks`, `_labels` and `_fill`."""
 
     room = MAX_BYTES  # bytes for each set of examples that is kept; fewer where reading again is cheap
+    is_tf_data = False
 
     def __init__(self) -> None:
         self.kept: "dict[Hashable, object]" = {}

@@ -8,18 +8,19 @@ To start at None is to start from the training set's own inputs, and to stop at 
 """
 
 import copy
-from typing import Callable, Iterable, Iterator, NamedTuple, Optional, Sequence, TypeVar
+from typing import Callable, Iterable, NamedTuple, Optional, Sequence
 
 import numpy as np
 
 from . import Unsuitable
 from .arrays import Array, in_batches
+from .passes import Draft, Pass, made_ahead
 from .preprocessing import Preprocessing
 from .weights import Weights
 
 Position = Optional[int]
 Backward = Callable[[Array], Array]
-Result = TypeVar("Result")
+Score = Callable[[Sequence[Array]], Array]
 
 CONVOLUTION, POOLING, DENSE, OTHER = "convolution", "pooling", "dense", "other"
 NO_GRADIENTS = "this measure needs gradients, and the model offers only its outputs"
@@ -32,32 +33,12 @@ class Layer(NamedTuple):
     kind: str
 
 
-class Pass:
-    """A long series of inputs, which keeps what the latest network made of it."""
-
-    count: int
-
-    def __init__(self) -> None:
-        self._network: object = None
-        self._results: "dict[str, object]" = {}
-
-    def batches(self, network: "Network") -> Iterator[Array]:
-        raise NotImplementedError
-
-    def once(self, network: "Network", function: "Callable[[Pass], Result]") -> Result:
-        """`function(self)`, unless an equal network has just asked for it."""
-        if network.identity != self._network:
-            self._network, self._results = network.identity, {}
-        if function.__name__ not in self._results:
-            self._results[function.__name__] = function(self)
-        return self._results[function.__name__]  # type: ignore[return-value]
-
-
 class Network:
     """An adapter implements `_run`, and as many of the other private methods as its framework allows."""
 
     batch_size = 128
     is_heavy = False  # whether making its inputs anew costs little beside running it
+    feeding_threads = 0  # which make its next inputs while it runs on a GPU
     head = "logits"  # what the model itself returns
 
     def __init__(self, layers: "Sequence[Layer] | None" = None, weights: "Weights | None" = None) -> None:
@@ -115,13 +96,21 @@ class Network:
 
         return in_batches(of_batch, min(self.gradient_batch_size, 48), x)
 
-    def predict(self, passes: Sequence[Pass], score: Callable[[Array], Array]) -> Array:
-        """The logits, shaped (passes, examples, classes).
+    def predict(self, passes: Sequence[Pass], score: Score) -> "list[Array]":
+        """The logits of each pass.
 
         `score` turns them into a number for each example. An adapter may save time with less precision, as long
         as the mean score stays within 0.1%.
         """
-        return np.array([one.once(self, self._logits) for one in passes])
+        identity = self.identity
+        missing = [one for one in dict.fromkeys(passes) if "logits" not in one.results(identity)]
+        if missing:
+            drafts, threads = missing[0].in_turn(missing, self), self.feeding_threads
+            inputs = made_ahead(self._fed, drafts, threads) if threads else map(self._fed, drafts)
+            outputs = [in_batches(lambda batch: self._run(batch, None, None), self.batch_size, x) for x in inputs]
+            for number, one in enumerate(missing):
+                one.results(identity)["logits"] = [np.concatenate(outputs[number :: len(missing)])]
+        return [one.results(identity)["logits"][0] for one in passes]
 
     def with_weights(self, values: Sequence[Array]) -> "Network":
         """Another network, with these in place of `weights.values`."""
@@ -161,8 +150,8 @@ class Network:
             x = step(x)
         return x
 
-    def _logits(self, inputs: Pass) -> Array:
-        return np.concatenate([self.run(batch) for batch in inputs.batches(self)])
+    def _fed(self, draft: Draft) -> Array:
+        return self._enter(draft(), None)
 
     def _run(self, x: Array, start: Position, stop: Position) -> Array:
         raise NotImplementedError

@@ -35,7 +35,7 @@ def robustness(
     augmented = images.map([augmentation for augmentation, _ in penalties], keep=not model.is_heavy)
     prices = np.array([penalty for _, penalty in penalties], float)
 
-    def paid(logits: Array) -> Array:
+    def paid(logits: Sequence[Array]) -> Array:
         changes, shifts = disagreement(logits)
         return np.asarray(prices @ changes + shifts.sum(0))
 
@@ -43,10 +43,10 @@ def robustness(
     return Itemised(-paid(logits).sum()).by(penalties, *disagreement(logits))
 
 
-def disagreement(logits: Array) -> "tuple[Array, Array]":
+def disagreement(logits: Sequence[Array]) -> "tuple[Array, Array]":
     """For each pass after the first and each image: whether the class changes and, if not, its probability's shift."""
-    classes = logits.argmax(-1)
-    confidences = 1 / np.exp(logits - logits.max(-1, keepdims=True)).sum(-1, dtype=float)
+    classes = np.array([one.argmax(1) for one in logits])
+    confidences = 1 / np.array([np.exp(one - one.max(1, keepdims=True)).sum(1, dtype=float) for one in logits])
     changes = classes[1:] != classes[0]
     return changes, ~changes * np.abs(confidences[1:] - confidences[0])
 

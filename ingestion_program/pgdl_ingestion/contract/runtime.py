@@ -4,10 +4,14 @@ import contextlib
 import faulthandler
 import functools
 import gc
+import importlib
 import logging
 import os
 import random
 import sys
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import Iterator
 
 from pgdl_ingestion.runner.machines import THREAD_VARIABLES, Framework
@@ -31,26 +35,50 @@ def stderr_discarded() -> Iterator[None]:
         os.close(saved)
 
 
+class _QuietImport:
+    """Finds TensorFlow as Python would, and silences its import."""
+
+    def find_spec(self, name: str, *_: object) -> "ModuleSpec | None":
+        spec = PathFinder.find_spec(name) if name == "tensorflow" else None
+        if spec and spec.loader:
+            vars(spec.loader)["exec_module"] = functools.partial(self._execute, spec.loader)
+        return spec
+
+    @staticmethod
+    def _execute(loader: Loader, module: ModuleType) -> None:
+        gc.disable()  # searching the new modules for garbage would take a sixth of the import's time
+        with stderr_discarded():
+            type(loader).exec_module(loader, module)
+            module.config.list_physical_devices()
+        getattr(gc, "freeze", gc.collect)()  # Python 3.6 cannot freeze
+        gc.enable()
+        module.get_logger().setLevel(logging.ERROR)
+        logging.getLogger("absl").setLevel(logging.ERROR)
+
+
 @functools.lru_cache(maxsize=None)
-def import_tensorflow_quietly() -> None:
+def quieten_tensorflow() -> None:
+    """Whenever it is imported, if ever."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    gc.disable()  # searching the new modules for garbage would take a sixth of the import's time
-    with stderr_discarded():
-        import tensorflow as tf
+    sys.meta_path.insert(0, _QuietImport())
 
-        tf.config.list_physical_devices()
-    getattr(gc, "freeze", gc.collect)()  # Python 3.6 cannot freeze
-    gc.enable()
-    tf.get_logger().setLevel(logging.ERROR)
-    logging.getLogger("absl").setLevel(logging.ERROR)
+
+def import_tensorflow_quietly() -> None:
+    quieten_tensorflow()
+    importlib.import_module("tensorflow")
+
+
+def expect_keras_2() -> None:
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    os.environ.setdefault("MPLBACKEND", "agg")
+    faulthandler.enable(2, all_threads=False)  # a segfault then shows the line that caused it
+    quieten_tensorflow()
 
 
 @functools.lru_cache(maxsize=None)
 def start_tensorflow() -> None:
-    os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    os.environ.setdefault("MPLBACKEND", "agg")
-    faulthandler.enable(2, all_threads=False)  # a segfault then shows the line that caused it
+    expect_keras_2()
     import_tensorflow_quietly()
 
 

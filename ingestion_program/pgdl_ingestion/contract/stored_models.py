@@ -7,7 +7,7 @@ from pgdl_ingestion.runner.calls import Function
 from pgdl_ingestion.runner.jobs import Identity, Loaded, ModelReference, ModelSet, latest_kept
 from pgdl_ingestion.task.folders import Task
 
-from .runtime import TENSORFLOW_WITH_KERAS_2
+from .runtime import TENSORFLOW_WITH_KERAS_2, start_tensorflow
 
 
 class StoredModel(ModelReference):
@@ -39,13 +39,14 @@ class StoredModel(ModelReference):
         return load_dataset(self._shards)
 
     def prepare_for_user_code(self) -> None:
+        start_tensorflow()
         from . import legacy
 
         legacy.adapt()
 
 
-def model_set(task: Task) -> ModelSet:
-    return ModelSet(task.name, {model: StoredModel(task.model_files(model), task.shards) for model in task.models})
+def model_set(task: Task, kind: "type[StoredModel]" = StoredModel) -> ModelSet:
+    return ModelSet(task.name, {model: kind(task.model_files(model), task.shards) for model in task.models})
 
 
 @latest_kept

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,10 +12,13 @@ from torch import Tensor
 from pgdl.backends.functions import FunctionNetwork
 from pgdl_measures import Unsuitable
 from pgdl_measures.network import Backward, Layer, Network, Position
+from pgdl_measures.passes import Draft
 from pgdl_measures.weights import Weights
 
 from .calls import Scores, as_floats, as_tensor, computing
 from .insides import Insides, Tensors
+
+MOST_FEEDING_THREADS = 8
 
 
 class TorchNetwork(FunctionNetwork):
@@ -24,6 +28,8 @@ class TorchNetwork(FunctionNetwork):
         self._insides = functools.cache(lambda: Insides(scores, probe, of_images, chosen))  # which copies share
         self._tensors: Tensors | None = None
         self._calls_module = True
+        if scores.device.type == "cuda":
+            self.feeding_threads = min(MOST_FEEDING_THREADS, os.cpu_count() or 1)
         if chosen:
             self._insides()  # so that a wrong name is refused whatever the measure
         if self.head != "logits":  # which only the trace can undo exactly
@@ -43,6 +49,11 @@ class TorchNetwork(FunctionNetwork):
         assert isinstance(other, TorchNetwork)
         other._tensors, other._calls_module = None, False
         return other
+
+    def _fed(self, draft: Draft) -> np.ndarray:
+        """A GPU reads pinned memory several times faster."""
+        x = super()._fed(draft)
+        return as_tensor(x, torch.device("cpu")).pin_memory().numpy() if self.feeding_threads else x
 
     def _run(self, x: np.ndarray, start: Position, stop: Position) -> np.ndarray:
         if self._calls_module and start is None and stop is None:

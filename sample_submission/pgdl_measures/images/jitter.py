@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..arrays import Array, mix
-from ..augment import on_colours
+from ..image_operations import on_colours
 
 
 def jittered(image: Array, random: np.random.RandomState) -> Array:

@@ -7,20 +7,20 @@ import os
 from typing import Callable, Hashable, Sequence
 
 import numpy as np
-import tensorflow as tf
-from tensorflow import Tensor
 
-from ..arrays import Array, batches, in_batches
-from ..network import Backward, Layer, Network, Pass, Position
+from ..arrays import Array, batches
+from ..lazy import Tensor, tf
+from ..network import Backward, Layer, Network, Position, Score
+from ..passes import Pass
 from ..weights import Weights
 from . import precision
 from .foreign import is_foreign
 from .gradients import layer_gradient_squares, loss_gradients, require_gradient
-from .steps import Step, folded, on_modern_cpu, with_winograd
+from .steps import Step, folded, on_modern_cpu
 from .tracing import bind
 
 MIXES_IN_A_GRAPH = 10  # each adds a copy of the backward pass
-EXAMPLES_FOR_THE_ENGINE = 512  # fewer would not repay its import
+ENGINES_KEPT = 3  # each holds a copy of its weights
 HEAVY_WEIGHTS = 10**6
 
 
@@ -39,14 +39,11 @@ class KerasNetwork(Network):
         self._parts, self._values, self._channels_first = parts, values, channels_first
         self._steps = [step for part in parts[1:] for step in part]
         self._functions: "dict[Hashable, Callable[..., Tensor]]" = {}
-        self._engines: "dict[tuple[int, ...], Callable[[Array], Array] | None]" = {}
+        self._engines: "dict[Hashable, Callable[[Array], Array] | None]" = {}
         self.is_heavy = sum(value.size for value in values) >= HEAVY_WEIGHTS
         # Small batches keep a network in one core's cache. Threads have a cost for each batch.
         if os.environ.get("TF_NUM_INTRAOP_THREADS") == "1":
             self.batch_size = 32 if self.is_heavy else 64
-
-    def run(self, x: Array, start: Position = None, stop: Position = None) -> Array:
-        return self._outputs(x, len(x)) if start is None and stop is None else super().run(x, start, stop)
 
     def with_weights(self, values: Sequence[Array]) -> "KerasNetwork":
         other = super().with_weights(values)
@@ -54,47 +51,43 @@ class KerasNetwork(Network):
         other._values, other._functions, other._engines = other.weights.values, {}, {}
         return other
 
-    def predict(self, passes: Sequence[Pass], score: Callable[[Array], Array]) -> Array:
+    def predict(self, passes: Sequence[Pass], score: Score) -> "list[Array]":
         if not any(is_foreign(step) for part in self._parts for step in part):
             self._identity = self._parts, [(w.shape, hashlib.sha256(w.tobytes()).digest()) for w in self._values]
         if precision.gains(self._steps, self._values, passes[0].count):
-            logits, audited = map(np.array, zip(*(one.once(self, self._in_bfloat16) for one in passes)))
+            logits, audited = zip(*map(self._in_bfloat16, passes))
             if precision.passes_audit(score(logits), score(audited)):
-                return np.asarray(logits)
+                return list(logits)
         return super().predict(passes, score)
 
-    def _logits(self, inputs: Pass) -> Array:
-        return np.concatenate([self._outputs(batch, inputs.count) for batch in inputs.batches(self)])
-
-    def _outputs(self, x: Array, count: int) -> Array:
-        """`x` is some of `count` examples, which all take the same path."""
-        engine = self._engine(self._enter(x[:2], None)) if count >= EXAMPLES_FOR_THE_ENGINE else None
-        if engine is None:
-            return super().run(x)
-        return in_batches(lambda batch: engine(self._enter(batch, None)), self.batch_size, x)
-
-    def _engine(self, probe: Array) -> "Callable[[Array], Array] | None":
-        if probe.shape[1:] not in self._engines:
-            self._engines[probe.shape[1:]] = None
-            steps = [step for part in self._parts for step in part]
-            is_plain = probe.ndim == 4 and not any(map(is_foreign, steps))
-            # On such processors TensorFlow has oneDNN, and is the faster on wide networks.
-            is_slower = precision.has_bfloat16() and precision.is_wide(steps, self._values)
-            compiled = _compiler() if is_plain and on_modern_cpu() and not is_slower else None
-            if compiled:
-                self._engines[probe.shape[1:]] = compiled(*folded(steps, self._values), probe)
-        return self._engines[probe.shape[1:]]
-
-    def _in_bfloat16(self, inputs: Pass) -> precision.Outputs:
-        function = self._function(None, None, dtype=tf.bfloat16)
+    def _in_bfloat16(self, inputs: Pass) -> Sequence[Array]:
+        function, results = self._function(None, None, dtype="bfloat16"), inputs.results(self.identity)
 
         def rough(x: Array) -> Array:
             return np.asarray(function(_tensor(self._enter(x, None))))
 
-        return precision.with_close_calls_redone(rough, self.run, inputs.count, inputs.batches(self))
+        if "bfloat16" not in results:
+            its_batches = (draft() for draft in inputs.in_turn([inputs], self))
+            results["bfloat16"] = precision.with_close_calls_redone(rough, self.run, inputs.count, its_batches)
+        return results["bfloat16"]
 
     def _run(self, x: Array, start: Position, stop: Position) -> Array:
-        return np.asarray(self._function(start, stop, winograd=True)(_tensor(x)))
+        key = start, stop, x.shape[1:]
+        if key not in self._engines:
+            if len(self._engines) == ENGINES_KEPT:
+                del self._engines[next(iter(self._engines))]
+            self._engines[key] = self._engine([step for part in self._between(start, stop) for step in part], x[:2])
+        engine = self._engines[key]
+        return engine(x) if engine else np.asarray(self._function(start, stop)(_tensor(x)))
+
+    def _engine(self, steps: Sequence[Step], probe: Array) -> "Callable[[Array], Array] | None":
+        if not steps and not self._channels_first:
+            return np.array
+        compiled = None if self._channels_first or any(map(is_foreign, steps)) or not on_modern_cpu() else _compiler()
+        return compiled(*folded(steps, self._values), probe) if compiled else None
+
+    def _between(self, start: Position, stop: Position) -> Sequence[Sequence[Step]]:
+        return self._parts[0 if start is None else start + 1 : None if stop is None else stop + 1]
 
     def _run_with_gradient(self, x: Array, start: Position, stop: Position) -> "tuple[Array, Backward]":
         inputs, function = _tensor(x), self._function(start, stop)
@@ -123,20 +116,15 @@ class KerasNetwork(Network):
         return self._function(None, 0, transposed=False)(_tensor(x))
 
     def _function(
-        self,
-        start: Position,
-        stop: Position,
-        winograd: bool = False,
-        dtype: tf.DType = tf.float32,
-        transposed: bool = True,
+        self, start: Position, stop: Position, dtype: str = "float32", transposed: bool = True
     ) -> Callable[[Tensor], Tensor]:
-        key = start, stop, winograd, dtype, transposed
+        key = start, stop, dtype, transposed
         if key not in self._functions:
             stages = []
-            parts = self._parts[0 if start is None else start + 1 : None if stop is None else stop + 1]
-            for _, alike in itertools.groupby(filter(None, parts), lambda part: any(map(is_foreign, part))):
+            parts = filter(None, self._between(start, stop))
+            for _, alike in itertools.groupby(parts, lambda part: any(map(is_foreign, part))):
                 steps, values = folded([step for part in alike for step in part], self._values)
-                stages.append(bind(with_winograd(steps) if winograd else steps, values, dtype=dtype))
+                stages.append(bind(steps, values, dtype=dtype))
             if self._channels_first and transposed:
                 stages.insert(0, _transposition(None if start is None else [0, 3, 1, 2]))
                 stages.append(_transposition([0, 2, 3, 1]))

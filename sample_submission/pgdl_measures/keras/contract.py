@@ -18,6 +18,8 @@ READ_AT_ONCE = 256
 class Streamed(TrainingSet):
     """A dataset of single pairs, which is never held in memory."""
 
+    is_tf_data = True
+
     def __init__(self, pairs: tf.data.Dataset) -> None:
         super().__init__()
         self._pairs = pairs

@@ -14,7 +14,7 @@ from .kinds import inherits
 # None of these can make probabilities.
 PLAIN = (
     steps.convolve, steps.dense, steps.batch_norm, steps.same, steps.flatten, steps.global_average, steps.pool,
-    steps.add, tf.nn.relu,
+    steps.add, steps.relu,
 )  # fmt: skip
 
 
@@ -46,7 +46,7 @@ def logits_of(graph: Graph, output: int) -> "tuple[int, str]":
 def _ending(graph: Graph, output: int) -> "list[steps.Step]":
     """From the last step that is surely no part of a head."""
     all_steps = [step for call in graph.calls_for([output]) for step in call.steps]
-    sure = [index for index, step in enumerate(all_steps) if step.weights or step.operation is tf.nn.relu]
+    sure = [index for index, step in enumerate(all_steps) if step.weights or step.operation is steps.relu]
     return [step for step in all_steps[max(sure, default=0) :] if step.output not in graph.lists]
 
 

@@ -3,9 +3,7 @@
 import contextlib
 from typing import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
-import tensorflow as tf
-from tensorflow import Tensor
-
+from ..lazy import Tensor, tf
 from .kinds import KerasLayer, is_layer, with_inner_layers
 from .on_torch import is_on_torch, through_torch
 from .steps import Step, same

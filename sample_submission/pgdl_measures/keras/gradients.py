@@ -3,10 +3,8 @@
 import functools
 from typing import Callable, Sequence
 
-import tensorflow as tf
-from tensorflow import Tensor
-
 from .. import Unsuitable
+from ..lazy import Tensor, tf
 from .steps import Step, folded, take
 
 

@@ -11,7 +11,7 @@ from ..arrays import Array
 from .foreign import Foreign, Value, attributes_replaced, own_variables
 from .kinds import KerasLayer, from_keras, is_layer, keras_kind, with_inner_layers
 from .on_torch import is_on_torch
-from .steps import Step, pick, same, take
+from .steps import Step, pick, relu, same, take
 from .translation import activation_of, translate
 
 
@@ -117,7 +117,7 @@ class Graph:
             return [output]
         # Keras's functions are the same objects for all models, so that graphs of them can be shared.
         is_function = from_keras(activation) and not is_layer(activation) and not is_on_torch(activation)
-        shared = activation is tf.nn.relu or is_function
+        shared = activation is relu or is_function
         return [self._add(Step(activation if shared else Foreign(activation, [output], {}, True)), [output])]
 
     def _add(self, step: Step, inputs: Sequence[int]) -> Value:

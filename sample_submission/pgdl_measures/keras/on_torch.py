@@ -3,9 +3,7 @@
 import sys
 from typing import Callable
 
-import tensorflow as tf
-from tensorflow import Tensor
-
+from ..lazy import Tensor, tf
 from .kinds import KerasLayer
 
 

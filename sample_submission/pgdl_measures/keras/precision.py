@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 from . import winograd
 from .foreign import is_foreign
+from .shapes import kernel_of
 from .steps import Step, convolve, on_modern_cpu
 
 WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
@@ -40,23 +41,19 @@ def has_bfloat16() -> bool:
     )
 
 
-def is_wide(steps: Sequence[Step], weights: Sequence[Array]) -> bool:
-    return any(kernel[0, 0].size >= WIDE for _, kernel in _convolutions(steps, weights))
-
-
 def gains(steps: Sequence[Step], weights: Sequence[Array], count: int) -> bool:
     """Whether bfloat16 would save time on `count` examples."""
 
     def is_faster(step: Step, kernel: Array) -> bool:
         width = kernel[0, 0].size
-        return width >= WIDE and not (width >= WINOGRAD_WINS and winograd.applies(kernel, *step.settings))  # type: ignore[arg-type]
+        return width >= WIDE and not (width >= WINOGRAD_WINS and winograd.applies(step, weights))
 
     some_gain = any(is_faster(*convolution) for convolution in _convolutions(steps, weights))
     return some_gain and count >= LEAST_EXAMPLES and not any(map(is_foreign, steps)) and has_bfloat16()
 
 
 def _convolutions(steps: Sequence[Step], weights: Sequence[Array]) -> "list[tuple[Step, Array]]":
-    return [(step, weights[step.weights[0] or 0]) for step in steps if step.operation is convolve]
+    return [(step, kernel_of(step, weights)) for step in steps if step.operation is convolve]
 
 
 def with_close_calls_redone(

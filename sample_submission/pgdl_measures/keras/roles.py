@@ -11,11 +11,8 @@ from ..weights import BatchNorm, Kernel, Weights
 from .foreign import Foreign
 from .graph import Call
 from .kinds import KerasLayer, inherits, is_channels_first, with_inner_layers
-from .steps import global_average, pad, pool, same, sole_sources
+from .steps import scaled_source, sole_sources
 from .translation import batch_norm_variables, normalises_last_axis
-
-# A scale for each channel can move across these.
-SCALE_FREE = (same, tf.nn.relu, pool, global_average, pad)
 
 
 def declare(
@@ -67,9 +64,7 @@ def _pairs(calls: Sequence[Call]) -> "Iterator[tuple[KerasLayer, KerasLayer]]":
     layers = {call.steps[0].output: call.layer for call in calls}
     for norm, steps in calls:
         if inherits(norm, "BatchNormalization"):
-            source = sources.get(steps[0].inputs[0])
-            while source and source.operation in SCALE_FREE:
-                source = sources.get(source.inputs[0])
+            source = scaled_source(steps[0], sources)
             layer = layers.get(source.output) if source else None
             if inherits(layer, "Conv", "Dense") and is_channels_first(layer) != normalises_last_axis(norm):
                 yield layer, norm

@@ -1,16 +1,15 @@
 """A model as plain operations on tensors, whose weights are arguments."""
 
 import functools
+import sys
 from collections import Counter
 from typing import Callable, Hashable, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
-import tensorflow as tf
-from tensorflow import Tensor
 
 from ..arrays import Array
+from ..lazy import Tensor, tf
 from ..weights import scale_and_shift
-from . import winograd
 
 Strides = Tuple[int, int]
 
@@ -44,6 +43,14 @@ def sole_sources(steps: Sequence[Step]) -> "dict[int, Step]":
     return {step.output: step for step in steps if readers[step.output] == 1}
 
 
+def scaled_source(step: Step, sources: "dict[int, Step]") -> Optional[Step]:
+    """The step before this one that a scale for each channel can move back to. `sources` are the sole ones."""
+    source = sources.get(step.inputs[0])
+    while source and source.operation in (same, relu, pool, global_average, pad):
+        source = sources.get(source.inputs[0])
+    return source
+
+
 def folded(steps: Sequence[Step], weights: Sequence[Array]) -> "tuple[list[Step], list[Array]]":
     """The same function, with each batch norm joined to the kernel before it, and only the weights that it needs."""
     sources = sole_sources(steps)
@@ -66,27 +73,16 @@ def folded(steps: Sequence[Step], weights: Sequence[Array]) -> "tuple[list[Step]
     return new_steps, needed
 
 
-def with_winograd(steps: Sequence[Step]) -> "list[Step]":
-    """Not for gradients: its rounding would break the ties that max pooling has on plain backgrounds."""
-    faster = on_modern_cpu()
-    return [s._replace(operation=_winograd_convolve) if faster and s.operation is convolve else s for s in steps]
-
-
 @functools.lru_cache(maxsize=None)
 def on_modern_cpu() -> bool:
-    return tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 16) and not tf.config.list_physical_devices("GPU")
+    """Whoever may have a GPU imports TensorFlow before any step is taken."""
+    if "tensorflow" not in sys.modules:
+        return True
+    return tuple(map(int, tf.version.VERSION.split(".")[:2])) >= (2, 16) and not tf.config.list_physical_devices("GPU")
 
 
 def convolve(strides: Strides, padding: str, x: Tensor, kernel: Tensor, bias: "Tensor | None" = None) -> Tensor:
     return _biased(tf.nn.conv2d(x, kernel, list(strides), padding), bias)
-
-
-def _winograd_convolve(
-    strides: Strides, padding: str, x: Tensor, kernel: Tensor, bias: "Tensor | None" = None
-) -> Tensor:
-    if winograd.applies(kernel, strides, padding) and winograd.gains(x, kernel):
-        return _biased(winograd.conv2d(x, kernel), bias)
-    return convolve(strides, padding, x, kernel, bias)
 
 
 def dense(x: Tensor, kernel: Tensor, bias: "Tensor | None" = None) -> Tensor:
@@ -105,8 +101,12 @@ def affine(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     return x * scale + shift
 
 
-def pool(function: Callable[..., Tensor], size: Strides, strides: Strides, padding: str, x: Tensor) -> Tensor:
-    return function(x, size, strides, padding)
+def relu(x: Tensor) -> Tensor:
+    return tf.nn.relu(x)
+
+
+def pool(is_max: bool, size: Strides, strides: Strides, padding: str, x: Tensor) -> Tensor:
+    return (tf.nn.max_pool2d if is_max else tf.nn.avg_pool2d)(x, size, strides, padding)
 
 
 def global_average(keep_axes: bool, x: Tensor) -> Tensor:

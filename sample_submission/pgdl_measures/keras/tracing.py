@@ -4,10 +4,9 @@ import functools
 from typing import Callable, Hashable, Sequence, Tuple, cast
 
 import numpy as np
-import tensorflow as tf
-from tensorflow import Tensor
 
 from ..arrays import Array
+from ..lazy import Tensor, tf
 from .foreign import Foreign, is_foreign
 from .steps import Step, take
 
@@ -15,7 +14,7 @@ ALIGNMENT = 32  # values; TensorFlow copies a slice that starts elsewhere
 MOST_GRAPHS = 1024
 
 Shapes = Tuple[Tuple[int, ...], ...]
-Input = Tuple[Tuple[int, ...], tf.DType]  # of one example
+Input = Tuple[Tuple[int, ...], "tf.DType"]  # of one example
 
 _shared_graphs: "dict[Hashable, Callable[..., Tensor]]" = {}
 
@@ -29,7 +28,7 @@ def bind(
     steps: Sequence[Step],
     weights: Sequence[Array],
     body: Callable[..., Tensor] = forward,
-    dtype: tf.DType = tf.float32,
+    dtype: str = "float32",
 ) -> Callable[..., Tensor]:
     """`body(steps, weights, *tensors)` as a function of the tensors."""
     # Each argument of a traced function costs time in every call, so the weights travel as one.
@@ -66,7 +65,7 @@ def _starts(shapes: Shapes) -> "list[int]":
 
 
 def _traced(
-    body: Callable[..., Tensor], steps: Sequence[Step], shapes: Shapes, dtype: tf.DType, inputs: Sequence[Input]
+    body: Callable[..., Tensor], steps: Sequence[Step], shapes: Shapes, dtype: str, inputs: Sequence[Input]
 ) -> Callable[..., Tensor]:
     def run(packed: Tensor, *tensors: Tensor) -> Tensor:
         slices = (tf.slice(packed, [start], [int(np.prod(shape))]) for start, shape in zip(_starts(shapes), shapes))

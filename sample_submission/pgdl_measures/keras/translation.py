@@ -2,8 +2,7 @@
 
 from typing import Callable, NamedTuple, Optional, Tuple
 
-import tensorflow as tf
-
+from ..lazy import Tensor
 from . import steps
 from .kinds import KerasLayer, from_keras, is_channels_first, is_layer, keras_kind
 
@@ -11,23 +10,24 @@ IDENTITIES = {
     "AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", "Identity", "InputLayer",
     "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D",
 }  # fmt: skip
+ACTIVATIONS = {"linear": steps.same, "relu": steps.relu}
 ENDING_IN_AN_ACTIVATION = ("Activation", "Conv", "Dense", "DepthwiseConv", "SeparableConv")
 
 
 class Translation(NamedTuple):
-    operation: Callable[..., tf.Tensor]
+    operation: Callable[..., Tensor]
     settings: "tuple[object, ...]" = ()
-    variables: Tuple[Optional[tf.Variable], ...] = ()
+    variables: Tuple[Optional[Tensor], ...] = ()
 
 
-def activation_of(layer: KerasLayer) -> "Callable[..., tf.Tensor] | None":
+def activation_of(layer: KerasLayer) -> "Callable[..., Tensor] | None":
     """The function that it ends with, if that can be a step of its own."""
     kind = keras_kind(layer) or ""
     if not is_layer(layer) or not kind.startswith(ENDING_IN_AN_ACTIVATION) or "LSTM" in kind:
         return None
     function = vars(layer).get("activation")
     name = getattr(function, "__name__", None) if from_keras(function) else None
-    return steps.same if name == "linear" else tf.nn.relu if name == "relu" else function
+    return ACTIVATIONS.get(str(name), function)
 
 
 def translate(layer: KerasLayer) -> Optional[Translation]:
@@ -46,18 +46,18 @@ def translate(layer: KerasLayer) -> Optional[Translation]:
     if kind == "BatchNormalization" and normalises_last_axis(layer):
         return Translation(steps.batch_norm, (layer.epsilon,), batch_norm_variables(layer))
     if kind in ("MaxPooling2D", "AveragePooling2D"):
-        function = tf.nn.max_pool2d if kind == "MaxPooling2D" else tf.nn.avg_pool2d
-        return Translation(steps.pool, (function, tuple(layer.pool_size), tuple(layer.strides), layer.padding.upper()))
+        is_max = kind == "MaxPooling2D"
+        return Translation(steps.pool, (is_max, tuple(layer.pool_size), tuple(layer.strides), layer.padding.upper()))
     if kind == "GlobalAveragePooling2D":
         return Translation(steps.global_average, (getattr(layer, "keepdims", False),))
     if kind == "ZeroPadding2D":
         return Translation(steps.pad, (tuple(map(tuple, layer.padding)),))
     if kind == "ReLU" and layer.max_value is None and layer.negative_slope == layer.threshold == 0:
-        return Translation(tf.nn.relu)
+        return Translation(steps.relu)
     return {"Add": Translation(steps.add), "Flatten": Translation(steps.flatten)}.get(kind or "")
 
 
-def batch_norm_variables(layer: KerasLayer) -> Tuple[Optional[tf.Variable], ...]:
+def batch_norm_variables(layer: KerasLayer) -> Tuple[Optional[Tensor], ...]:
     gamma, beta = layer.gamma if layer.scale else None, layer.beta if layer.center else None
     return gamma, beta, layer.moving_mean, layer.moving_variance
 

@@ -12,6 +12,7 @@ import pgdl
 from pgdl.backends.pytorch.calls import computing, device_of
 
 MEASURES = ["augmentations", "augmentations_2", "augmentations_3", "gi", "constrained_margin"]
+SCALE = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 CHECKS = 35  # images that pgdl passes to check the model, which no measure needs
 
 
@@ -25,7 +26,7 @@ def race(name: str, module: torch.nn.Module, x: np.ndarray, y: np.ndarray, batch
     """The bare passes are in float32 too, on one batch that is on the device already, in the faster of two layouts."""
     counts: list[int] = []
     with module.register_forward_pre_hook(lambda _, inputs: counts.append(len(inputs[0]))):
-        ours = seconds(lambda: pgdl.measure(name, module, x, y))
+        ours = seconds(lambda: pgdl.measure(name, module, x, y, **SCALE))
     count = sum(counts) - CHECKS
     one = torch.from_numpy(x[:batch] / np.float32(255)).to(device_of(module)).permute(0, 3, 1, 2)
 
@@ -50,7 +51,7 @@ def main() -> None:
     x = np.random.default_rng(0).integers(256, size=(options.images, options.side, options.side, 3), dtype=np.uint8)
     y = np.arange(options.images) % 10
     module = torchvision.models.get_model(options.model, num_classes=10).eval().to(options.device)
-    pgdl.measure("augmentations", module, x[:20], y[:20])  # so that no import is timed
+    pgdl.measure("augmentations", module, x[:20], y[:20], **SCALE)  # so that no import is timed
     for name in options.measures:
         race(name, module, x, y, options.batch)
 

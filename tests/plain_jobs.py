@@ -51,14 +51,14 @@ class Script(HarmlessMeasure):
         return _load(self.path)
 
     def call(self, function, model, seed):
-        with WATCH.running([]):
+        with WATCH.running({}):
             return checked_call(lambda number, _: function(number), model.number, None)
 
 
 @latest_kept
 def _load(path):
     code, names = compile(path.read_text(), path, "exec"), {"HERE": path.parent}
-    with WATCH.running([]):
+    with WATCH.running({}):
         exec(code, names)
     return names["measure"]
 

@@ -7,14 +7,15 @@ from tf_keras import layers
 
 import pgdl
 from pgdl.data.own_data import OwnData
-from pgdl_measures import robustness
+from pgdl.runs.measure_names import choose
 from pgdl_measures.catalogue import MEASURES
-from pgdl_measures.keras import adapter, engine
+from pgdl_measures.keras import adapter, engine, onnx_graph, steps, winograd
 from pgdl_measures.keras.contract import streamed
 from pgdl_measures.keras.reading import read_as_written
+from pgdl_measures.keras.shapes import shapes_of
 from twins import plain_values, twin, values_of
 
-X = np.random.default_rng(0).random((512, 9, 7, 3), np.float32)
+X = np.random.default_rng(0).random((20, 9, 7, 3), np.float32)
 
 
 @pytest.fixture
@@ -22,6 +23,29 @@ def engines(monkeypatch):
     made, compiled = [], engine.compiled
     monkeypatch.setattr(adapter, "_compiler", lambda: lambda *steps: made.append(compiled(*steps)) or made[-1])
     return made
+
+
+@pytest.fixture
+def always_tiled(monkeypatch):
+    """These models are too narrow to get Winograd's algorithm unasked. Holds the steps that got it."""
+    tiled = []
+
+    def chosen(all_steps, weights, _):
+        tiled.extend(fitting := [step for step in all_steps if winograd.applies(step, weights)])
+        return fitting
+
+    monkeypatch.setattr(winograd, "chosen", chosen)
+    return tiled
+
+
+def tiled_model(seed, shape):
+    tf_keras.utils.set_random_seed(seed)
+    inputs = tf_keras.Input(shape)
+    x = layers.Conv2D(5, 3, padding="same", activation="relu", bias_initializer="uniform")(inputs)
+    x = layers.Add()([layers.Conv2D(5, 3, padding="same", use_bias=False)(x), layers.Conv2D(5, 1)(x)])
+    x = layers.BatchNormalization(beta_initializer="uniform", gamma_initializer="glorot_uniform")(x)
+    x = (layers.AveragePooling2D if seed == 2 else layers.MaxPooling2D)()(x)
+    return tf_keras.Model(inputs, layers.Flatten()(x))
 
 
 def random_model(seed):
@@ -49,21 +73,51 @@ def test_the_engine_gives_the_models_own_outputs(engines, seed):
 
 
 @pytest.mark.parametrize("fault", ["unknown", "wrong"])
-def test_tensorflow_takes_over_by_itself(engines, monkeypatch, fault):
-    monkeypatch.setitem(engine.SIMPLE, engine.tf.nn.relu, {"unknown": "Nothing", "wrong": "Abs"}[fault])
-    model = random_model(0)
-    np.testing.assert_allclose(read_as_written(model, X[:4]).run(X), model(X), rtol=1e-4)
+def test_tensorflow_takes_over_by_itself(engines, always_tiled, monkeypatch, fault):
+    monkeypatch.setitem(onnx_graph.IN_ANY_LAYOUT, steps.relu, {"unknown": "Nothing", "wrong": "Relu"}[fault])
+    monkeypatch.setattr(winograd, "_INPUT", 1.01 * winograd._INPUT)
+    model = tiled_model(0, X.shape[1:])
+    np.testing.assert_allclose(read_as_written(model, X[:4]).run(X), model(X), atol=1e-4)
     assert engines == [None]
 
 
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate([(4, 4, 2), (7, 10, 3), (2, 5, 1), (64, 64, 2)])))
+def test_winograd_gives_the_models_own_outputs(engines, always_tiled, seed, shape):
+    model, x = tiled_model(seed, shape), np.random.default_rng(seed).normal(size=(3, *shape)).astype(np.float32)
+    np.testing.assert_allclose(read_as_written(model, x).run(x), model(x), atol=1e-4)
+    assert len(engines) == 1 and engines[0] and always_tiled
+
+
+@pytest.mark.parametrize(
+    ("width", "side", "bottleneck", "used"),
+    [(64, 16, False, 1), (32, 16, False, 0), (64, 4, False, 0), (64, 16, True, 0)],
+)
+def test_winograd_only_where_it_gains(width, side, bottleneck, used):
+    weights = [np.zeros((3, 3, width, width)), np.zeros((1, 1, width, 8 * width))]
+    chain = [steps.Step(steps.convolve, ((1, 1), "SAME"), (n,), (n,), n + 1) for n in range(1 + bottleneck)]
+    assert len(winograd.chosen(chain, weights, shapes_of(chain, weights, (side, side, width)))) == used
+
+
 @pytest.mark.parametrize("name", ["cifar10_vgg", "fashion_mnist_nin"])
-def test_trained_models_stay_within_a_thousandth(engines, monkeypatch, name):
+def test_trained_models_stay_within_a_thousandth(engines, always_tiled, monkeypatch, name):
     task, results = pgdl.load_task(name), []
-    for least in (0, np.inf):
-        monkeypatch.setattr(adapter, "EXAMPLES_FOR_THE_ENGINE", least)
+    measures = ["augmentations:examples=256", "dbi_mixup", "mixup_margin", "vr", "wcv", "path_norm"]
+    measures.append("constrained_margin:examples=16")
+    for _ in ("on the engine", "on TensorFlow"):
         streamed.cache_clear()
-        results.append([robustness.augmentations(task.load_model(n), task.dataset, examples=256) for n in (0, 31)])
-    assert len(engines) == 2 and all(engines) and results[0] == pytest.approx(results[1], rel=1e-3)
+        models = map(task.load_model, [0, 31])
+        results.append([choose(measure).function()(model, task.dataset) for model in models for measure in measures])
+        monkeypatch.setattr(adapter, "_compiler", lambda: None)
+    assert engines and all(engines) and (always_tiled or name == "fashion_mnist_nin")  # whose 3x3 layers have strides
+    assert results[0] != results[1] and results[0] == pytest.approx(results[1], rel=1e-3)
+
+
+def test_threads_change_no_digit(monkeypatch):
+    monkeypatch.setattr(engine, "VALUES_IN_THE_CACHE", 1)
+    network = read_as_written(random_model(0), X[:4])
+    alone = network.run(X)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert np.array_equal(network.run(X), alone)
 
 
 def test_values_do_not_depend_on_the_room_for_examples_or_on_the_batches(monkeypatch):

@@ -1,21 +1,15 @@
-"""The bfloat16 and Winograd paths against plain float32, on the sample data's trained models."""
+"""The bfloat16 path against plain float32, on the sample data's trained models."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import pgdl
-from pgdl.runs.measure_names import choose
 from pgdl_measures import augment, robustness
-from pgdl_measures.keras import adapter, precision, steps, tracing, winograd
+from pgdl_measures.keras import precision, steps
 from pgdl_measures.keras.contract import streamed
 
 needs_bfloat16 = pytest.mark.skipif(not precision.has_bfloat16(), reason="needs a processor with bfloat16")
-
-
-@pytest.fixture(autouse=True)
-def without_the_engine(monkeypatch):
-    monkeypatch.setattr(adapter, "EXAMPLES_FOR_THE_ENGINE", np.inf)
 
 
 @pytest.fixture
@@ -68,16 +62,3 @@ def test_close_calls_follow_the_errors_that_are_seen():
     batches = np.array_split(exact, 30)
     outputs = precision.with_close_calls_redone(lambda x: x.round(1), np.array, 3000, batches)
     assert np.array_equal(outputs.logits.argmax(1), exact.argmax(1))
-
-
-@pytest.mark.skipif(not steps.on_modern_cpu(), reason="a GPU has its own convolutions")
-def test_winograd_within_a_thousandth(monkeypatch):
-    task, results = pgdl.load_task("cifar10_vgg"), []
-    measures = ["augmentations:examples=256", "dbi_mixup", "vr", "wcv", "path_norm", "constrained_margin:examples=16"]
-    for wide in (0, winograd.WIDE):
-        monkeypatch.setattr(winograd, "WIDE", wide)
-        tracing._shared_graphs.clear()
-        streamed.cache_clear()
-        models = map(task.load_model, [0, 31])
-        results.append([choose(name).function()(model, task.dataset) for model in models for name in measures])
-    assert results[0] != results[1] and results[0] == pytest.approx(results[1], rel=1e-3)

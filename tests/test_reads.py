@@ -6,16 +6,17 @@ import textwrap
 
 import h5py
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import tensorflow as tf
 import tf_keras
 
 import plain_jobs
-from pgdl_ingestion.contract.native_readers import native_readers
+from pgdl_ingestion.contract.native_readers import NATIVE_READERS
 from pgdl_ingestion.runner.facts import CONTENT, Fact
 from pgdl_ingestion.runner.read_watch import WATCH
-from support import calls, logging_submission, read, succeeds, write
+from support import calls, logging_submission, read, submission, succeeds, write
 
 
 @pytest.fixture
@@ -223,7 +224,7 @@ NATIVE = [
 
 def seen_in(function):
     WATCH.restart()
-    with WATCH.running(native_readers()):
+    with WATCH.running(NATIVE_READERS):
         function()
     return WATCH.seen()
 
@@ -232,6 +233,24 @@ def seen_in(function):
 def test_native_code_is_followed(files, file, reader):
     seen = seen_in(lambda: reader(str(files / file)))
     assert Fact(CONTENT, str(files / file)) in seen.facts and seen.unfollowed is None
+
+
+def test_a_library_that_is_first_imported_during_the_call_is_followed(tiny, tmp_path):
+    """Our own measure imports ONNX Runtime, whose loader the code then uses."""
+    code = f"""
+        from pgdl_measures.norms import path_norm
+
+        def complexity(model, dataset):
+            path_norm(model, dataset)
+            import onnxruntime
+
+            return float(onnxruntime.InferenceSession({str(tmp_path / "number.onnx")!r}).run(None, {{}})[0])
+        """
+    for number in (1, 2):
+        graph = f"g () => (float y) {{ y = Constant <value_float = {number}.0> () }}"
+        onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), tmp_path / "number.onnx")
+        succeeds("run", submission(tmp_path / "mine", code), "--data", tiny, "--out", tmp_path / "out", "--limit", 1)
+        assert read(tmp_path / "out/run.json")["tasks"]["tiny"]["model_0"]["value"] == number
 
 
 def test_file_names_that_tensorflow_works_out_are_not_followed(files):

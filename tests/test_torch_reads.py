@@ -4,7 +4,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pgdl_ingestion.contract.native_readers import native_readers
+from pgdl_ingestion.contract.native_readers import NATIVE_READERS
 from pgdl_ingestion.runner.facts import CONTENT, Fact
 from pgdl_ingestion.runner.read_watch import WATCH
 
@@ -25,6 +25,6 @@ def test_a_loaded_file_is_followed(tmp_path, name):
     content, save, load = FORMATS[name]
     save(content(), path := str(tmp_path / name))
     WATCH.restart()
-    with WATCH.running(native_readers()):
+    with WATCH.running(NATIVE_READERS):
         load(path)
     assert Fact(CONTENT, path) in WATCH.seen().facts

@@ -38,7 +38,7 @@ def draw(task: Task, picture: Path | None, out: Path, seed: int) -> None:
     columns = {"original": images}
     for name in dict.fromkeys([*PAPER, *AUGMENTATIONS]):
         steps = augment.named(name)
-        columns[name] = steps(tf.constant(images), tf.constant(steps.draws(len(images), seed)), network).numpy()
+        columns[name] = steps(images, steps.draws(len(images), seed), network)
     rows = 1 if picture else len(images)
     figure = Figure((1.5 * len(columns), 0.6 + 1.5 * rows * images.shape[1] / images.shape[2]), layout="constrained")
     axes = figure.subplots(rows, len(columns), squeeze=False)

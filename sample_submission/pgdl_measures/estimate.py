@@ -49,18 +49,20 @@ def gap_estimate(model: Network, dataset: TrainingSet, *, examples: int = 12_288
 @once_per_task
 def _images(dataset: TrainingSet, count: int, seed: int) -> Images:
     random = np.random.RandomState([seed, 1])
-    sources = dataset.at(source_positions(dataset.labels(), count, random))
+    positions = source_positions(dataset.labels(), count, random)
+    sources = dataset.at(positions)
     mirrored = mirrorable(sources)
-    seen = sources.take(np.arange(min(len(sources.y), count // 2)))
-    return Images(seen, mirrored, stand_ins(sources, count, mirrored, random))
+    made = stand_ins(sources, count, mirrored, random)
+    del sources  # three sets of large images would not fit in memory
+    return Images(dataset.at(positions[: count // 2]), mirrored, made)
 
 
 def _seems_augmented(model: Network, images: Images, train: Curve, stand_in: Curve) -> bool:
     """Whether the model knows its training images nearly as well when they are mirrored, or else shifted."""
     x, y = images.seen.take(slice(MOVED_IMAGES))
     moved = shift(x, np.random.RandomState(0))
-    flipped = np.isin(y, images.mirrored)
-    moved[flipped] = x[flipped, :, ::-1]
+    for row in np.flatnonzero(np.isin(y, images.mirrored)):
+        moved[row] = x[row, :, ::-1]
     kept = curve(model.run(moved), y).level() - stand_in.level()
     return kept >= KEPT_IF_AUGMENTED * (train.level() - stand_in.level())
 

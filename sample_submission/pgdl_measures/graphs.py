@@ -21,11 +21,15 @@ def vpm(model: Network, dataset: TrainingSet, *, graphs: int = 1, seed: int = 0)
     last = len(model.layers) - 1
     pool, graph_rows = _balanced_draws(dataset, graphs, seed)
     random = np.random.RandomState([seed, 1])
-    shares = random.beta(2, 2, graph_rows.shape[1])
+    shares = random.beta(2, 2, len(graph_rows[0]))
+
+    def features(these: Array, those: Array, shares: Array) -> Array:
+        return model.run(mix(pool.take(these).x, pool.take(those).x, shares), stop=last)
+
     variations = []
-    for x, y in map(pool.take, graph_rows):
-        partners = random.permutation(len(y))
-        links = nearest(similarities(model.run(mix(x, x[partners], shares), stop=last)), 1)
+    for rows in graph_rows:
+        y, partners = pool.y[rows], random.permutation(len(rows))
+        links = nearest(similarities(in_batches(features, model.batch_size, rows, rows[partners], shares)), 1)
         variations.append(normalised_variation(links, mix(_one_hot(y), _one_hot(y)[partners], shares)))
     return float(np.median(variations))
 
@@ -94,9 +98,12 @@ def _values_at(model: Network, examples: "Examples | Selection", first: int, las
     values = in_batches(lambda rows: model.run(examples.take(rows).x, stop=first), size, np.arange(len(examples.y)))
     yield values
     for start in range(first, last):
-        if len(values) > size and model.run(values[:1], start, start + 1).shape[1:] == values.shape[1:]:
-            for rows in batches(len(values), size):
-                values[rows] = model.run(values[rows], start, start + 1)
+        one = model.run(values[:1], start, start + 1)
+        if len(values) > size and one.size <= values[0].size:
+            following = values.reshape(-1)[: len(values) * one.size].reshape(-1, *one.shape[1:])
+            for rows in batches(len(values), size):  # each lands only on rows that have been read
+                following[rows] = model.run(values[rows], start, start + 1)
+            values = following
         else:
             values = model.run(values, start, start + 1)
         yield values

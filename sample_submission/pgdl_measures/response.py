@@ -51,12 +51,13 @@ def _errors(model: Network, position: Position, examples: Examples, across: bool
     random = np.random.RandomState([seed, 1])
     partners = _strangers(y, random) if across else classmates(y, random)
 
-    def predicted(these: Array, those: Array) -> Array:
+    def predicted(these: Array, their_partners: Array) -> Array:
+        those = x[their_partners]
         if position is not None:
             these, those = model.run(these, stop=position), model.run(those, stop=position)
         return np.stack([model.run(mix(these, those, strength), position).argmax(1) for strength in STRENGTHS], 1)
 
-    return np.asarray(np.mean(in_batches(predicted, model.batch_size, x, x[partners]) != y[:, None], 0))
+    return np.asarray(np.mean(in_batches(predicted, model.batch_size, x, partners) != y[:, None], 0))
 
 
 def _strangers(y: Array, random: np.random.RandomState) -> Array:

@@ -1,6 +1,7 @@
 """Like every test in this folder, these run on Python 3.6 with TensorFlow 2.2 too."""
 
 import colorsys
+import threading
 import weakref
 
 import numpy as np
@@ -16,10 +17,12 @@ from pgdl_measures.robustness import augmentations, augmentations_3
 
 
 def applied(augmentation, x, model=None, seed=0):
-    steps = compose(augmentation)
-    return steps(
-        tf.constant(x, tf.float32), tf.constant(steps.draws(len(x), seed)), model and network_of(model, x)
-    ).numpy()
+    """To a tensor, having checked that an array gives the same."""
+    steps, x = compose(augmentation), np.float32(x)
+    draws, network = steps.draws(len(x), seed), model and network_of(model, x)
+    result, of_array = steps(tf.constant(x), tf.constant(draws), network).numpy(), steps(x, draws, network)
+    assert isinstance(of_array, np.ndarray) and of_array.dtype == np.float32 and np.array_equal(of_array, result)
+    return result
 
 
 def test_flip_and_brightness():
@@ -36,6 +39,27 @@ def test_saturation_against_colorsys():
     np.testing.assert_allclose(result[..., :3].reshape(-1, 3), expected, atol=1e-5)
     assert np.array_equal(result[..., 3], x[..., 3])
     assert np.array_equal(applied(augment.saturation, x[..., :1]), x[..., :1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_saturation_against_tensorflow_beyond_the_unit_range(seed):
+    x = np.random.RandomState(seed).normal(0.3, 1, (3, 9, 9, 3)).round(1).astype(np.float32)
+    factor = 0.6 + compose(augment.saturation).draws(3, seed)[0, 0, 0]
+    np.testing.assert_allclose(
+        applied(augment.saturation, x, seed=seed), tf.image.adjust_saturation(x, factor), atol=1e-5
+    )
+
+
+def test_crop_against_tensorflow_at_every_size():
+    random = np.random.RandomState(0)
+    for height, width in [
+        *((side, side) for side in range(1, 130)),
+        (224, 224),
+        *random.randint(1, 99, (60, 2)).tolist(),
+    ]:
+        x = random.rand(1, height, width, 2).astype(np.float32)
+        expected = tf.image.resize_with_pad(tf.image.central_crop(x, 0.9), height, width)
+        np.testing.assert_allclose(applied(augment.crop_and_resize, x), expected, atol=5e-5)
 
 
 def test_crop_keeps_30_of_32_pixels():
@@ -151,6 +175,17 @@ def test_a_users_augmentation_may_use_numpy_and_is_called_for_each_block():
     model, dataset = convnet(), dataset_of(*images(70))
     values = [robustness.robustness(model, dataset, [(step, 2)]) for step in (mirror, augment.flip)]
     assert values[0] == values[1] and sizes == [64, 6]
+
+
+def test_feeding_threads_change_nothing_and_leave_a_users_code_to_the_main_one():
+    threads, (x, y) = set(), images(300)
+    table = [*robustness.submitted(3), (lambda images: threads.add(threading.current_thread()) or images / 2, 1)]
+    values = []
+    for count in (0, 3):
+        network, dataset = network_of(convnet(), x), Streamed(dataset_of(x, y))
+        network.feeding_threads, network.is_heavy, dataset.is_tf_data = count, True, False
+        values.append(robustness.robustness(network, dataset, table))
+    assert values[0] == values[1] and threads == {threading.main_thread()}
 
 
 def test_a_finished_tasks_images_are_freed():

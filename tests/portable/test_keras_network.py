@@ -5,8 +5,6 @@ import pytest
 import tensorflow as tf
 from networks import images, keras, network_of, randomised
 
-from pgdl_measures.keras import winograd
-
 layers = keras.layers
 
 
@@ -73,13 +71,6 @@ class Doubling(layers.Conv2D):
 def test_unusual_layers_run_as_they_are(unusual):
     model, x = randomised([unusual(), layers.Flatten(), layers.Dense(3)], (8, 8, 3)), images(5)[0]
     require_agreement(model, x, 1)
-
-
-@pytest.mark.parametrize("shape", [(4, 4), (7, 10), (1, 5), (64, 64)])
-def test_winograd_against_the_direct_convolution(shape):
-    random = np.random.RandomState(0)
-    x, kernel = (tf.constant(random.randn(*size), tf.float32) for size in [(3, *shape, 5), (3, 3, 5, 2)])
-    np.testing.assert_allclose(winograd.conv2d(x, kernel), tf.nn.conv2d(x, kernel, 1, "SAME"), atol=2e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"strides": 2}, {"padding": "valid"}, {"kernel_size": (3, 1)}])

@@ -12,8 +12,8 @@ import sysconfig
 import threading
 from importlib import machinery
 from pathlib import Path
-from types import FrameType
-from typing import Callable, Iterator, NamedTuple, Sequence
+from types import FrameType, ModuleType
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from .facts import CONTENT, EXISTENCE, LISTING, VARIABLE, WORKING_FOLDER, Fact, hashed
 from .machines import LIBRARIES, THREAD_VARIABLES
@@ -39,11 +39,15 @@ Listener = Callable[..., None]
 
 
 class Wrap(NamedTuple):
-    """`listener` gets the arguments of each call of `owner.name`, before the call."""
+    """`listener` gets the arguments of each call of `owner.name`, before the call unless `afterwards`."""
 
     owner: object
     name: str
     listener: Listener
+    afterwards: bool = False
+
+
+Readers = Callable[[ModuleType], Sequence[Wrap]]
 
 
 class Seen(NamedTuple):
@@ -72,13 +76,24 @@ class Watch:
         return Seen(dict(self._facts), set(self._written), self._unfollowed)
 
     @contextlib.contextmanager
-    def running(self, native_readers: Sequence[Wrap], known: Sequence[Path] = ()) -> Iterator[None]:
-        """The `known` files and folders are in the value's key already, and concern no other value."""
+    def running(self, readers: "Mapping[str, Readers]", known: Sequence[Path] = ()) -> Iterator[None]:
+        """A library's native `readers` are wrapped now, or as soon as it has been imported.
+
+        The `known` files and folders are in the value's key already, and concern no other value.
+        """
         if not self._hooked:
             sys.addaudithook(self._audit_hook())
             self._hooked = True
         with contextlib.ExitStack() as stack:
-            for wrap in [*self._unaudited(), *native_readers]:
+
+            def follow(library: str) -> None:
+                for wrap in readers[library](sys.modules[library]) if library in readers else []:
+                    stack.enter_context(self._wrapped(wrap))
+
+            for library in readers.keys() & sys.modules.keys():
+                follow(library)
+            imported = Wrap(machinery.SourceFileLoader, "exec_module", lambda loader, _: follow(loader.name), True)
+            for wrap in [*self._unaudited(), imported]:
                 stack.enter_context(self._wrapped(wrap))
             stack.callback(setattr, self, "_active", False)
             stack.callback(setattr, self, "_known", ())
@@ -162,8 +177,12 @@ class Watch:
 
         @functools.wraps(original)
         def wrapper(*arguments: object, **options: object) -> object:
-            self._tell(wrap.listener, arguments, options)
-            return original(*arguments, **options)
+            if not wrap.afterwards:
+                self._tell(wrap.listener, arguments, options)
+            result = original(*arguments, **options)
+            if wrap.afterwards:
+                self._tell(wrap.listener, arguments, options)
+            return result
 
         vars(wrapper)["autograph_info__"] = None  # so that tf.function does not rewrite it
         setattr(wrap.owner, wrap.name, wrapper)

@@ -58,9 +58,10 @@ def shift(images: Array, random: np.random.RandomState) -> Array:
     """By up to a sixteenth of each side, with mirrored edges."""
     _, height, width, _ = images.shape
     down, across = (round(side / 16) for side in (height, width))
-    padded = np.pad(images, [(0, 0), (down, down), (across, across), (0, 0)], "reflect")
+    rows, columns = np.pad(np.arange(height), down, "reflect"), np.pad(np.arange(width), across, "reflect")
     tops, lefts = (random.randint(2 * reach + 1, size=len(images)) for reach in (down, across))
-    return np.array([image[top : top + height, left : left + width] for image, top, left in zip(padded, tops, lefts)])
+    rows, columns = rows[tops[:, None] + np.arange(height)], columns[lefts[:, None] + np.arange(width)]
+    return np.asarray(images[np.arange(len(images))[:, None, None], rows[:, :, None], columns[:, None]])
 
 
 def recolour(images: Array, donors: Array) -> Array:

@@ -1,11 +1,16 @@
 """Times each command and interface: on the sample data, or with --scale on a multiple of its first task."""
 
 import argparse
+import contextlib
+import functools
 import shlex
+import shutil
 import string
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 from pgdl.locations import KIT, SAMPLE_DATA
@@ -33,6 +38,8 @@ ROWS = {
     "run-augmentations_1": "$pgdl run augmentations_1 --data $data --out $work/one",
     "compare-three": "$pgdl compare augmentations_1 augmentations_2 augmentations_3 --data $data --out $work/three",
     "tune": "$pgdl tune --data $data --out $work/tune",
+    "reproduce": "$pgdl reproduce --data $data --out $work/reproduce",
+    "download": "$pgdl download public --mirror $mirror --out $work/downloaded",
     "zoo": "$pgdl zoo $work/zoo.toml --images $work/zoo.npz --out $work/zoo",
     "pgdl.run": "$python -c 'import pgdl, sys; _, m, d = sys.argv; pgdl.score(pgdl.run(m, d), d)' augmentations $data",
     "pgdl.measure": "$python -c 'import pgdl, sys; _, m, name, d = sys.argv; task = pgdl.load_task(name, d);"
@@ -41,10 +48,21 @@ ROWS = {
 }
 
 
+@contextlib.contextmanager
+def serving(folder: str) -> Iterator[str]:
+    """Yield the folder's address on loopback."""
+    with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 def time_rows(rows: Sequence[str], scale: Sequence[int] | None) -> Iterator[Cost]:
     models, images = scale or (1, 1)
     sizes = [2, 2, 2, 2, 2 * models]
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, serving(temporary) as mirror:
         work, data = Path(temporary), SAMPLE_DATA
         if scale:
             (task,), data = find_tasks(SAMPLE_DATA / "input_data/cifar10_vgg"), work / "data"
@@ -52,7 +70,9 @@ def time_rows(rows: Sequence[str], scale: Sequence[int] | None) -> Iterator[Cost
             write_reference(sizes, data / "reference_data" / task.name)
         write_sweep(sizes, work / "sweep.csv")
         write_zoo_order(8 * models, min(150 * images, 1500), work)
-        paths = {"python": sys.executable, "kit": KIT, "data": data, "work": work}
+        if "download" in rows:
+            shutil.make_archive(str(work / "public_data"), "zip", shutil.copytree(data, work / "without links"))
+        paths = {"mirror": mirror, "python": sys.executable, "kit": KIT, "data": data, "work": work}
         words = {name: shlex.quote(str(path)) for name, path in paths.items()} | {"pgdl": shlex.join(PGDL)}
         for row in rows:
             command = shlex.split(string.Template(ROWS[row]).substitute(words))

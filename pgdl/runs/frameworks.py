@@ -57,7 +57,6 @@ def start_torch() -> None:
     gc.enable()
 
 
-@functools.cache
 def start_for_stored_models() -> None:
     """On a CPU, many measures of a task's models need no TensorFlow."""
     expect_keras_2()

@@ -30,7 +30,7 @@ class Resources(NamedTuple):
 
     def pool(self) -> Pool:
         if self.in_process:
-            return InProcessPool()
+            return InProcessPool(self.prepare)
         if self.scheduler:
             from .cluster import ClusterPool
 

@@ -56,12 +56,12 @@ class _QuietImport:
         logging.getLogger("absl").setLevel(logging.ERROR)
 
 
-@functools.lru_cache(maxsize=None)
 def quieten_tensorflow() -> None:
     """Whenever it is imported, if ever."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    sys.meta_path.insert(0, _QuietImport())
+    if not any(isinstance(finder, _QuietImport) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _QuietImport())
 
 
 def import_tensorflow_quietly() -> None:

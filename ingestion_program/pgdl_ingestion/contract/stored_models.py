@@ -7,7 +7,7 @@ from pgdl_ingestion.runner.calls import Function
 from pgdl_ingestion.runner.jobs import Identity, Loaded, ModelReference, ModelSet, latest_kept
 from pgdl_ingestion.task.folders import Task
 
-from .runtime import TENSORFLOW_WITH_KERAS_2, start_tensorflow
+from .runtime import TENSORFLOW_WITH_KERAS_2
 
 
 class StoredModel(ModelReference):
@@ -39,7 +39,6 @@ class StoredModel(ModelReference):
         return load_dataset(self._shards)
 
     def prepare_for_user_code(self) -> None:
-        start_tensorflow()
         from . import legacy
 
         legacy.adapt()

@@ -85,10 +85,11 @@ class InProcessPool(Pool):
 
     catches_errors = False
 
-    def __init__(self) -> None:
-        self._environment = dict(os.environ)
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        self._environment, self._prepare = dict(os.environ), prepare
 
     def submit(self, function: Callable[[Argument], Result], argument: Argument, timeout: float) -> "Future[Result]":
+        self._prepare()
         future: "Future[Result]" = Future()
         future.set_result(function(argument))
         return future

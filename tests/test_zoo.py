@@ -11,6 +11,7 @@ from pgdl.zoo.families import architecture
 from pgdl.zoo.grid import train_grid
 from pgdl.zoo.recipes import make_recipe
 from pgdl.zoo.spec import SHIPPED, Hyperparameters, Spec, read_spec
+from pgdl_ingestion.contract.runtime import start_tensorflow
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner.pools import InProcessPool
 from pgdl_ingestion.task.folders import find_tasks
@@ -73,7 +74,14 @@ def train(folder, warnings=None):
     """Returns how many models were finished at the start."""
     counts, spec = [], read_spec(str(folder / "small.toml"))
     warn = pytest.fail if warnings is None else warnings.append
-    train_grid(spec, folder / "images.npz", folder, InProcessPool(), lambda done, total: counts.append(done), warn)
+    train_grid(
+        spec,
+        folder / "images.npz",
+        folder,
+        InProcessPool(start_tensorflow),
+        lambda done, total: counts.append(done),
+        warn,
+    )
     return counts[0]
 
 

@@ -14,7 +14,7 @@ from .shapes import shapes_of
 from .steps import Step
 
 TOLERANCE = 1e-4  # of the largest output
-VALUES_IN_THE_CACHE = 2**19
+VALUES_IN_THE_CACHE = 2**18  # twice as many for Winograd's products, which are small
 LEAST_BATCH = 4  # fewer examples would wait for the weights to be read
 
 
@@ -23,12 +23,14 @@ def compiled(steps: Sequence[Step], weights: Sequence[Array], probe: Array) -> "
     try:
         shapes = shapes_of(steps, weights, probe.shape[1:])
         expected = _outputs(open_session(bytes(OnnxGraph(steps, weights, shapes)), 1, optimised=False), probe)
-        session = open_session(bytes(OnnxGraph(steps, weights, shapes, winograd.chosen(steps, weights, shapes))), 1)
+        tiled = winograd.chosen(steps, weights, shapes)
+        session = open_session(bytes(OnnxGraph(steps, weights, shapes, tiled)), 1)
         if not np.allclose(_outputs(session, probe), expected, 0, TOLERANCE * np.abs(expected).max()):
             return None
     except Exception:  # the runtime's errors share no class
         return None
-    size = max(LEAST_BATCH, VALUES_IN_THE_CACHE // max(int(np.prod(shape)) for shape in shapes.values()))
+    largest = max(int(np.prod(shape)) for shape in shapes.values())
+    size = max(LEAST_BATCH, VALUES_IN_THE_CACHE * (2 if tiled else 1) // largest)
     return functools.partial(_in_small_batches, session, size)
 
 

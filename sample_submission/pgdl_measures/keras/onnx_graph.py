@@ -47,8 +47,8 @@ class OnnxGraph:
         weights = [self._weights[index] for index in step.weights if index is not None]
         name, layout = self._values[source]
         if step in self._tiled:
-            sums = winograd.convolution(node, self._in(FOR_WINOGRAD, source), self._shapes[source], weights[0])
-            return node("Add", sums, weights[1]) if weights[1:] else sums, FOR_WINOGRAD
+            maps = self._in(FOR_WINOGRAD, source)
+            return winograd.convolution(node, maps, self._shapes[source], *weights), FOR_WINOGRAD
         if operation in IN_ANY_LAYOUT and len({self._shapes[value] for value in step.inputs}) == 1:
             return node(IN_ANY_LAYOUT[operation], *(self._in(layout, value) for value in step.inputs)), layout
         if operation is plain.affine:

@@ -14,6 +14,7 @@ TILE, PATCH = 4, 6
 
 # Polynomials are multiplied by their values at 0, 1, -1, 2, -2 and infinity.
 _POINTS = np.array([0.0, 1, -1, 2, -2])
+_AT_ONE = PATCH + 1  # the position in a patch whose product goes into every pixel of the tile once, as a bias does
 
 
 def _evaluation(terms: int) -> Array:
@@ -44,7 +45,7 @@ def chosen(steps: Sequence[Step], weights: Sequence[Array], shapes: Mapping[int,
     return fitting if products(fitting) >= LEAST_SHARE * products(convolutions) else []
 
 
-def convolution(node: Callable[..., str], x: str, shape: Shape, kernel: Array) -> str:
+def convolution(node: Callable[..., str], x: str, shape: Shape, kernel: Array, *bias: Array) -> str:
     """As ONNX's nodes, from and to maps shaped (height, width, examples, channels)."""
     (height, width, inputs), outputs = shape, kernel.shape[-1]
     down, across = _tiles(height), _tiles(width)
@@ -64,7 +65,7 @@ def convolution(node: Callable[..., str], x: str, shape: Shape, kernel: Array) -
     # A product for each position, since the runtime prepares only single matrices in advance.
     parts = node("Split", node("Reshape", transformed(_INPUT, patches), [-1, inputs]))
     kernels = (_KERNEL @ kernel.reshape(9, -1)).reshape(-1, inputs, outputs)
-    products = [node("MatMul", f"{parts}.{number}", one) for number, one in enumerate(kernels)]
+    products = [node("Gemm", f"{parts}.{n}", one, *(bias if n == _AT_ONE else ())) for n, one in enumerate(kernels)]
     tiles = node("Reshape", transformed(_OUTPUT, node("Concat", *products, axis=0)), [TILE**2 * down * across, -1])
 
     places = np.arange(TILE**2 * down * across).reshape(TILE, TILE, down, across).transpose(2, 0, 3, 1)

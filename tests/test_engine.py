@@ -112,6 +112,11 @@ def test_trained_models_stay_within_a_thousandth(engines, always_tiled, monkeypa
     assert results[0] != results[1] and results[0] == pytest.approx(results[1], rel=1e-3)
 
 
+def test_no_examples_give_no_outputs():
+    network = read_as_written(random_model(0), X[:4])
+    assert [network.run(x).shape for x in (X[:0], X[:1], X[:0])] == [(0, 4), (1, 4), (0, 4)]
+
+
 def test_threads_change_no_digit(monkeypatch):
     monkeypatch.setattr(engine, "VALUES_IN_THE_CACHE", 1)
     network = read_as_written(random_model(0), X[:4])

@@ -270,8 +270,9 @@ import sys, numpy as np, pgdl
 module = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.Flatten(), torch.nn.Linear(16, 2))
 x, y = np.random.rand(20, 4, 4, 3), np.arange(20) % 2
 pgdl.measure("jacobian_norm", module, x, y)
-print("tensorflow" in sys.modules)
 pgdl.measure("augmentations_1", module, x, y)
+print("tensorflow" in sys.modules)
+pgdl.measure("augment_margin", module, x, y)
 """
 
 

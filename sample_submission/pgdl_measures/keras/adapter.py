@@ -73,11 +73,11 @@ class KerasNetwork(Network):
 
     def _run(self, x: Array, start: Position, stop: Position) -> Array:
         key = start, stop, x.shape[1:]
-        if key not in self._engines:
+        if len(x) and key not in self._engines:
             if len(self._engines) == ENGINES_KEPT:
                 del self._engines[next(iter(self._engines))]
             self._engines[key] = self._engine([step for part in self._between(start, stop) for step in part], x[:2])
-        engine = self._engines[key]
+        engine = self._engines[key] if len(x) else None
         return engine(x) if engine else np.asarray(self._function(start, stop)(_tensor(x)))
 
     def _engine(self, steps: Sequence[Step], probe: Array) -> "Callable[[Array], Array] | None":

@@ -14,6 +14,8 @@ needs_bfloat16 = pytest.mark.skipif(not precision.has_bfloat16(), reason="needs 
 
 @pytest.fixture
 def both_ways(monkeypatch):
+    monkeypatch.setattr(precision.winograd, "applies", lambda *_: False)
+
     def values(task, models, penalties):
         """With bfloat16 and without. These models are too narrow to get it unasked."""
         task, results = pgdl.load_task(task), []
@@ -48,7 +50,7 @@ def test_other_processors_get_float32(both_ways, monkeypatch):
 
 @needs_bfloat16
 @pytest.mark.parametrize(
-    ("width", "strides", "used"), [(32, 1, False), (128, 1, True), (256, 1, False), (256, 2, True)]
+    ("width", "strides", "used"), [(32, 2, False), (128, 1, False), (256, 1, False), (128, 2, True)]
 )
 def test_bfloat16_only_where_it_is_faster(width, strides, used):
     weights = np.zeros((3, 3, width, width), "f"), np.zeros(width, "f")

@@ -15,7 +15,6 @@ from .shapes import kernel_of
 from .steps import Step, convolve, on_modern_cpu
 
 WIDE = 64 * 128  # inputs times outputs of a convolution; narrower ones wait on memory, not on arithmetic
-WINOGRAD_WINS = 256 * 256  # from this width on, it is as fast in float32
 AUDITED = 128
 LEAST_EXAMPLES = 16 * AUDITED
 TOLERANCE = 0.001
@@ -42,18 +41,10 @@ def has_bfloat16() -> bool:
 
 
 def gains(steps: Sequence[Step], weights: Sequence[Array], count: int) -> bool:
-    """Whether bfloat16 would save time on `count` examples."""
-
-    def is_faster(step: Step, kernel: Array) -> bool:
-        width = kernel[0, 0].size
-        return width >= WIDE and not (width >= WINOGRAD_WINS and winograd.applies(step, weights))
-
-    some_gain = any(is_faster(*convolution) for convolution in _convolutions(steps, weights))
-    return some_gain and count >= LEAST_EXAMPLES and not any(map(is_foreign, steps)) and has_bfloat16()
-
-
-def _convolutions(steps: Sequence[Step], weights: Sequence[Array]) -> "list[tuple[Step, Array]]":
-    return [(step, kernel_of(step, weights)) for step in steps if step.operation is convolve]
+    """Whether bfloat16 would save time on `count` examples. Winograd's algorithm saves it in float32."""
+    others = [step for step in steps if step.operation is convolve and not winograd.applies(step, weights)]
+    is_wide = any(kernel_of(step, weights)[0, 0].size >= WIDE for step in others)
+    return is_wide and count >= LEAST_EXAMPLES and not any(map(is_foreign, steps)) and has_bfloat16()
 
 
 def with_close_calls_redone(

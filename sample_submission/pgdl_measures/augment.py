@@ -13,7 +13,7 @@ from typing import Callable, NamedTuple, Union
 import numpy as np
 
 from . import Unsuitable
-from .arrays import Array, flat, softmax, squared_norms
+from .arrays import Array, flat, in_batches, softmax, squared_norms
 from .image_operations import floats, library_of, lines, on_colours, saturated, stretched
 from .lazy import Tensor, tf
 from .network import Network
@@ -130,14 +130,17 @@ def virtual_adversarial(images: Tensor, draws: Tensor, model: Network, size: flo
     for draw in np.asarray(draws)[:, 0]:
         random.seed(int(draw * 2**32))  # far quicker than a new generator
         noise.append(random.standard_normal(images.shape[1:]))
+
+    def steepest(x: Array, noise: Array) -> Array:
+        probed, backward = model.run_with_gradient(x + 0.1 * size * _unit_rms(noise))
+        # KL's gradient at the logits is q - p. For a sure model it cancels at the top class: sum the others.
+        p, q = (softmax(logits.astype(float)) for logits in (model.run(x), probed))
+        top = np.arange(p.shape[1]) == p.argmax(1)[:, None]
+        change = ~top * (q - p)
+        return _unit_rms(backward(_unit_rms(change - top * change.sum(1, keepdims=True))))
+
     x = np.asarray(images)
-    probed, backward = model.run_with_gradient(x + 0.1 * size * _unit_rms(np.array(noise)))
-    # KL's gradient at the logits is q - p. For a sure model that cancels at the top class, which the others' sum gives.
-    p, q = (softmax(logits.astype(float)) for logits in (model.run(x), probed))
-    top = np.arange(p.shape[1]) == p.argmax(1)[:, None]
-    change = ~top * (q - p)
-    steepest = backward(_unit_rms(change - top * change.sum(1, keepdims=True)))
-    return np.asarray(x + size * _unit_rms(steepest))
+    return np.asarray(x + size * in_batches(steepest, model.gradient_batch_size, x, np.array(noise)))
 
 
 def style_transfer(images: Tensor, model: Network, steps: int = 5) -> Array:

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from . import Unsuitable
 from .arrays import Array
-from .examples import Examples, once_per_task
+from .examples import Examples, Selection, once_per_task
 from .gap.calibration import calibration, can_memorise
 from .gap.correction import correction
 from .gap.curves import Curve, curve
@@ -49,12 +49,10 @@ def gap_estimate(model: Network, dataset: TrainingSet, *, examples: int = 12_288
 @once_per_task
 def _images(dataset: TrainingSet, count: int, seed: int) -> Images:
     random = np.random.RandomState([seed, 1])
-    positions = source_positions(dataset.labels(), count, random)
-    sources = dataset.at(positions)
+    sources = Selection(dataset, source_positions(dataset.labels(), count, random))
     mirrored = mirrorable(sources)
-    made = stand_ins(sources, count, mirrored, random)
-    del sources  # three sets of large images would not fit in memory
-    return Images(dataset.at(positions[: count // 2]), mirrored, made)
+    seen = sources.take(np.arange(min(len(sources.y), count // 2)))
+    return Images(seen, mirrored, stand_ins(sources, count, mirrored, random))
 
 
 def _seems_augmented(model: Network, images: Images, train: Curve, stand_in: Curve) -> bool:

@@ -95,6 +95,15 @@ def test_virtual_adversarial_follows_a_linear_models_normal(sureness):
     np.testing.assert_allclose(np.abs(steps @ normal / 5), 0.02, rtol=1e-3)  # all of a step of 0.01 a pixel
 
 
+def test_virtual_adversarial_takes_gradients_a_batch_at_a_time(monkeypatch):
+    x, sizes = images(20)[0], []
+    network, draws = network_of(convnet(), x), np.random.RandomState(0).rand(20, 8)
+    run = network.run_with_gradient
+    monkeypatch.setattr(network, "run_with_gradient", lambda batch: sizes.append(len(batch)) or run(batch))
+    network.batch_size = 16
+    assert augment.virtual_adversarial(x, draws, network).shape == x.shape and sizes == [8, 8, 4]
+
+
 def test_style_transfer_through_an_identity_layer_swaps_means_and_deviations():
     model = keras.Sequential(
         [keras.layers.Conv2D(1, 1, kernel_initializer="ones", input_shape=(4, 4, 1)), keras.layers.Flatten()]

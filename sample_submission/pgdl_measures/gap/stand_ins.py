@@ -5,7 +5,7 @@ from typing import Callable
 import numpy as np
 
 from ..arrays import Array, flat
-from ..examples import Examples, class_members
+from ..examples import Examples, Selection, class_members
 from .disguises import recolour, splice, warp
 from .symmetry import flip_keeps_class
 
@@ -69,22 +69,23 @@ def source_positions(y: Array, count: int, random: np.random.RandomState) -> Arr
     return random.permutation(np.concatenate([companies[int(place)] for place in evenly]))
 
 
-def mirrorable(sources: Examples) -> Array:
+def mirrorable(sources: "Examples | Selection") -> Array:
     """The classes that a mirror keeps."""
-    kept = [flip_keeps_class(sources.x[members[:GROUP]]) for members in class_members(sources.y)]
+    kept = [flip_keeps_class(sources.take(members[:GROUP]).x) for members in class_members(sources.y)]
     return np.asarray(np.unique(sources.y)[kept])
 
 
-def stand_ins(sources: Examples, count: int, mirrored: Array, random: np.random.RandomState) -> Examples:
+def stand_ins(sources: "Examples | Selection", count: int, mirrored: Array, random: np.random.RandomState) -> Examples:
     """`count` images, with the classes in the sources' proportions."""
     origins = np.arange(count) % len(sources.y)
     # Each source goes through the recipes in turn, which leaves less to chance than drawing them.
     recipes = (origins + np.arange(count) // len(sources.y)) % len(RECIPES)
-    made = sources.take(origins)
+    one = sources.take(slice(1)).x
+    made = Examples(np.empty((count, *one.shape[1:]), one.dtype), sources.y[origins])
     for members in class_members(sources.y):
         mirror = sources.y[members[0]] in mirrored
         for group in np.array_split(members, -(-len(members) // GROUP)):
-            mates, in_group = Classmates(sources.x[group], random), np.isin(origins, group)
+            mates, in_group = Classmates(sources.take(group).x, random), np.isin(origins, group)
             for index, recipe in enumerate(RECIPES):
                 (places,) = np.nonzero(in_group & (recipes == index))
                 if len(places):

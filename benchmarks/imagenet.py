@@ -4,6 +4,7 @@ The files are links to one made-up image for each class, and the model is untrai
 """
 
 import argparse
+import math
 from pathlib import Path
 
 import numpy as np
@@ -36,15 +37,18 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="keeps the images for the next time")
     parser.add_argument("measures", nargs="+")
     parser.add_argument("--model", default="resnet50", help="one of timm's")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="after which to stop each measure")
     options = parser.parse_args()
     images, model, loader = (options.folder / name for name in ("train", f"{options.model}.pt", "loader.py"))
     if not images.exists():
         write_classes(images)
-    model.touch()
-    loader.write_text(LOADER)
+        loader.write_text(LOADER)
+    if not model.exists():
+        model.touch()
     words = [*PGDL, "measure", model, "--images", images, "--load", f"{loader}:load", "--mean", 0.45, "--std", 0.225]
     for name in options.measures:
-        print(f"{name:44}", cost(lambda out, name=name: [*words, "--measure", name, "--out", out]), flush=True)  # type: ignore[misc]
+        spent = cost(lambda out, name=name: [*words, "--measure", name, "--out", out], options.seconds)  # type: ignore[misc]
+        print(f"{name:44}", spent, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Times whole processes, with their children's peak memory: in all, and in brackets that of the largest."""
 
 import contextlib
+import math
 import statistics
 import subprocess
 import sys
@@ -25,11 +26,12 @@ class Cost(NamedTuple):
         return f"{self.seconds:8.2f} s {self.gib:5.2f} GiB ({self.largest_gib:4.2f})"
 
 
-def cost(command: Command) -> Cost:
+def cost(command: Command, most_seconds: float = math.inf) -> Cost:
+    """A command that is stopped after `most_seconds` has the cost up to then."""
     with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as log:
         start, peak, largest = time.perf_counter(), 0, 0
         process = subprocess.Popen(list(map(str, command(Path(out)))), stdout=log, stderr=log)
-        while process.poll() is None:
+        while process.poll() is None and time.perf_counter() - start < most_seconds:
             with contextlib.suppress(psutil.NoSuchProcess):
                 parent = psutil.Process(process.pid)
                 sizes = [one.memory_info().rss for one in [parent, *parent.children(recursive=True)]]
@@ -39,6 +41,8 @@ def cost(command: Command) -> Cost:
         if process.returncode:
             log.seek(0)
             sys.exit(log.read().decode(errors="replace"))
+        process.kill()
+        process.wait()
         return Cost(time.perf_counter() - start, peak / 2**30, largest / 2**30)
 
 

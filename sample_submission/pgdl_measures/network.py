@@ -48,8 +48,8 @@ class Network:
 
     @property
     def gradient_batch_size(self) -> int:
-        """Smaller, since a gradient holds every layer's values at once."""
-        return max(1, self.batch_size // 2)
+        """Smaller, since a gradient holds every layer's values at once. A small batch size means large inputs."""
+        return max(1, self.batch_size // (2 if self.batch_size >= 32 else 4))
 
     @property
     def layers(self) -> Sequence[Layer]:
@@ -121,7 +121,7 @@ class Network:
 
     def weight_gradients(self, x: Array, y: Array) -> "list[Array]":
         """The gradient of one batch's mean cross-entropy, for each of `weights.learned`."""
-        if len(y) <= self.batch_size:
+        if len(y) <= 2 * self.gradient_batch_size:
             return self._weight_gradients(self._enter(x, None), y)
         middle = len(y) // 2
         halves = self.weight_gradients(x[:middle], y[:middle]), self.weight_gradients(x[middle:], y[middle:])

@@ -100,8 +100,8 @@ def test_virtual_adversarial_takes_gradients_a_batch_at_a_time(monkeypatch):
     network, draws = network_of(convnet(), x), np.random.RandomState(0).rand(20, 8)
     run = network.run_with_gradient
     monkeypatch.setattr(network, "run_with_gradient", lambda batch: sizes.append(len(batch)) or run(batch))
-    network.batch_size = 16
-    assert augment.virtual_adversarial(x, draws, network).shape == x.shape and sizes == [8, 8, 4]
+    network.batch_size = 27
+    assert augment.virtual_adversarial(x, draws, network).shape == x.shape and sizes == [6, 6, 6, 2]
 
 
 def test_style_transfer_through_an_identity_layer_swaps_means_and_deviations():

@@ -73,10 +73,10 @@ def worst_case_sharpness(
     """
     trained = model.weights.values
     pool = dataset.sample(examples, seed)
-    batches = [pool.take(rows) for rows in np.resize(np.arange(len(pool.y)), (steps, BATCH))]
+    rows = np.resize(np.arange(len(pool.y)), (steps, BATCH))
 
     def accuracy_at(size: float) -> float:
-        stride, bounds = 2 * size / steps, [size] * len(trained)
+        stride, bounds, batches = 2 * size / steps, [size] * len(trained), map(pool.take, rows)
         return accuracy(_bounded_steps(model, batches, lambda g: stride * np.sign(g), trained, bounds), pool)
 
     return _largest_tolerated(accuracy_at) ** -2

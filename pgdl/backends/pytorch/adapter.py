@@ -12,7 +12,6 @@ from torch import Tensor
 from pgdl.backends.functions import FunctionNetwork
 from pgdl_measures import Unsuitable
 from pgdl_measures.network import Backward, Layer, Network, Position
-from pgdl_measures.passes import Draft
 from pgdl_measures.weights import Weights
 
 from .calls import Scores, as_floats, as_tensor, computing
@@ -49,11 +48,6 @@ class TorchNetwork(FunctionNetwork):
         assert isinstance(other, TorchNetwork)
         other._tensors, other._calls_module = None, False
         return other
-
-    def _fed(self, draft: Draft) -> np.ndarray:
-        """A GPU reads pinned memory several times faster."""
-        x = super()._fed(draft)
-        return as_tensor(x, torch.device("cpu")).pin_memory().numpy() if self.feeding_threads else x
 
     def _run(self, x: np.ndarray, start: Position, stop: Position) -> np.ndarray:
         if self._calls_module and start is None and stop is None:

@@ -68,7 +68,8 @@ def test_an_edit_outside_the_submission_is_not_missed(python, tiny, tmp_path):
 
 @pytest.mark.parametrize("name", [next(key for key in PINNED if key.split(":")[0] == name) for name in MEASURES])
 def test_a_packed_measure_gives_its_pinned_value(python, tmp_path, name):
-    few_models(SAMPLE_DATA / "input_data/cifar10_vgg", tmp_path / "data/task", [13])
-    value = read(ingest(python, name, tmp_path / "data", tmp_path) / "task.predict")["model_13"]
+    model = 31 if name == "sharpness" else 13  # on which its search ends soon
+    few_models(SAMPLE_DATA / "input_data/cifar10_vgg", tmp_path / "data/task", [model])
+    value = read(ingest(python, name, tmp_path / "data", tmp_path) / "task.predict")[f"model_{model}"]
     tolerance = 0.2 if name in MAGNIFY_ROUNDING else 0.002
-    assert value == pytest.approx(PINNED[name]["cifar10_vgg/model_13"], rel=tolerance)
+    assert value == pytest.approx(PINNED[name][f"cifar10_vgg/model_{model}"], rel=tolerance)
